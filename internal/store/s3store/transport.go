@@ -1,0 +1,78 @@
+package s3store
+
+import (
+	"io"
+	"net/http"
+	"syscall"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"golang.org/x/sys/unix"
+
+	"github.com/cairn-workspaces/cairn/internal/store"
+)
+
+const (
+	idleConnections = 64
+	// maxUnsent bounds what the kernel holds of an upload before sending it.
+	// With its default of megabytes, a slow link would look stalled while the
+	// buffer drains.
+	maxUnsent = 128 << 10
+)
+
+// httpClient reports progress to the watchdog, and follows no redirect.
+type httpClient struct{ transport *http.Transport }
+
+// newHTTPClient starts from the SDK's client, which has the proxy settings and
+// AWS_CA_BUNDLE in it.
+func newHTTPClient(configured aws.HTTPClient) httpClient {
+	base, ok := configured.(*awshttp.BuildableClient)
+	if !ok {
+		base = awshttp.NewBuildableClient()
+	}
+	dialer := base.GetDialer()
+	dialer.Control = func(_, _ string, conn syscall.RawConn) error {
+		return conn.Control(func(fd uintptr) {
+			// Sandboxed kernels lack the option, and transfers work without it.
+			_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, maxUnsent)
+		})
+	}
+	t := base.GetTransport()
+	t.DialContext = dialer.DialContext
+	t.MaxIdleConns, t.MaxIdleConnsPerHost = idleConnections, idleConnections
+	t.DisableCompression = true
+	// Providers cap each connection's rate, and HTTP/2 would put every range on one.
+	t.Protocols = new(http.Protocols)
+	t.Protocols.SetHTTP1(true)
+	if t.TLSClientConfig != nil {
+		t.TLSClientConfig.NextProtos = []string{"http/1.1"}
+	}
+	return httpClient{t}
+}
+
+func (c httpClient) Do(req *http.Request) (*http.Response, error) {
+	progress := store.Progress(req.Context())
+	if req.Body != nil && req.Body != http.NoBody {
+		req.Body = watchedBody{req.Body, progress}
+	}
+	resp, err := c.transport.RoundTrip(req)
+	if err != nil {
+		return nil, err
+	}
+	progress()
+	resp.Body = watchedBody{resp.Body, progress}
+	return resp, nil
+}
+
+type watchedBody struct {
+	io.ReadCloser
+	progress func()
+}
+
+func (b watchedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if n > 0 {
+		b.progress()
+	}
+	return n, err
+}
