@@ -86,19 +86,21 @@ func spread(shared []bool, ids []lineID, inBoth []bool) []bool {
 // lines leave a choice: next to another edit if it can, or else as late as it
 // can, which keeps a block with its own closing lines.
 func consolidate(edits []edit, a, b []lineID) []edit {
+	// Without a limit, each of many edits could cross the same long run of lines.
+	const maxRise = 100
 	// slides reports whether e, one line further down, gives the same text.
 	slides := func(e edit) bool {
 		switch {
 		case e.oldEnd == len(a) || e.newEnd == len(b):
 			return false
 		case e.oldStart == e.oldEnd:
-			return b[e.newStart] == b[e.newEnd] && b[e.newEnd] != noMatch
+			return b[e.newStart] == b[e.newEnd]
 		}
 		return e.newStart == e.newEnd && a[e.oldStart] == a[e.oldEnd]
 	}
 	result := edits[:0]
 	for i, e := range edits {
-		if len(result) > 0 {
+		if len(result) > 0 && e.oldStart-result[len(result)-1].oldEnd <= maxRise {
 			last := &result[len(result)-1]
 			up := e
 			for up.oldStart > last.oldEnd && slides(up.shifted(-1)) {

@@ -85,13 +85,13 @@ func (al *aligner) split(a, b []lineID) (x, y int) {
 	for d := 1; ; d++ {
 		al.advance(al.forward, a, b, d, false)
 		if delta%2 != 0 {
-			if k, met := meeting(al.forward, al.backward, d, d-1, n, m); met {
+			if k, met := meeting(al.forward, al.backward, d, d-1, n, delta); met {
 				return *al.forward.at(k), *al.forward.at(k) - k
 			}
 		}
 		al.advance(al.backward, a, b, d, true)
 		if delta%2 == 0 {
-			if k, met := meeting(al.backward, al.forward, d, d, n, m); met {
+			if k, met := meeting(al.backward, al.forward, d, d, n, delta); met {
 				return n - *al.backward.at(k), m - (*al.backward.at(k) - k)
 			}
 		}
@@ -138,8 +138,7 @@ func (al *aligner) advance(f frontier, a, b []lineID, d int, fromEnd bool) {
 
 // meeting finds a diagonal of f, after d edits, on which it overlaps the other
 // frontier.
-func meeting(f, other frontier, d, otherD, n, m int) (k int, met bool) {
-	delta := n - m
+func meeting(f, other frontier, d, otherD, n, delta int) (k int, met bool) {
 	for k = max(-d, delta-otherD); k <= min(d, delta+otherD); k += 2 {
 		if *f.at(k)+*other.at(delta - k) >= n {
 			return k, true
