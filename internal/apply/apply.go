@@ -1,0 +1,152 @@
+// Package apply is the one routine that makes a directory equal a listing.
+//
+// It first fetches, checks and writes everything new under staging names, which
+// changes nothing that a user sees. Then it swaps those in. It removes only
+// paths that it was told of, never recursively, and only after moving each aside
+// and finding it to be what the caller saw. Every call is relative to a handle
+// and follows no symlink, so no listing can make it write outside the root.
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/cairn-workspaces/cairn/internal/fsys"
+	"github.com/cairn-workspaces/cairn/internal/listing"
+	"github.com/cairn-workspaces/cairn/internal/pack"
+	"github.com/cairn-workspaces/cairn/internal/progress"
+	"github.com/cairn-workspaces/cairn/internal/wire"
+)
+
+var (
+	// ErrInTheWay means that a path holds something that the caller did not know
+	// of. It is left as it is.
+	ErrInTheWay = errors.New("it holds something that is not saved")
+	// ErrFolded means that the disk takes two of the listing's names for one.
+	ErrFolded = errors.New("this disk does not tell the two names apart")
+)
+
+// Options say what to do.
+type Options struct {
+	Root     fsys.Dir
+	RootPath string
+	// From is what a scan found on the disk. Whatever of it To lacks must be in the
+	// store. To gets the stamps of what is written or kept.
+	From, To *listing.Node
+	// Leftovers are staging names of an earlier run, which are removed.
+	Leftovers []string
+	// InPlace writes new paths straight under their own names, so that an
+	// interrupted run need not be repeated from the start.
+	InPlace bool
+	// BeforeChange is called once, before the first change that a user could see.
+	// It is not called if there is none.
+	BeforeChange func() error
+
+	Reader   *pack.Reader
+	Progress *progress.Meter
+}
+
+// Result counts what was done.
+type Result struct {
+	Written, Removed int // files and symlinks
+	Bytes            int64
+}
+
+// run is one call of Run.
+type run struct {
+	Options
+	*plan
+	cursors []*fsys.Cursor // one for each worker
+}
+
+// Run makes the directory equal To.
+func Run(ctx context.Context, options Options) (Result, error) {
+	r := &run{Options: options, plan: newPlan(options.From, options.To, options.InPlace)}
+	for range pack.Workers() {
+		cursor := fsys.NewCursor(options.Root)
+		defer cursor.Close()
+		r.cursors = append(r.cursors, cursor)
+	}
+	r.Progress.Expect(progress.Writing, r.result.Written, r.result.Bytes)
+	err := r.steps(ctx)
+	if err != nil {
+		// What was staged is only a copy, and may be what filled the disk.
+		_ = r.discard(r.staged())
+		_ = r.each(context.WithoutCancel(ctx), len(r.unlock), func(c *fsys.Cursor, i int) error {
+			return setDirMode(c, r.unlock[i].path, r.unlock[i].node.Mode)
+		})
+	}
+	return r.result, err
+}
+
+func (r *run) steps(ctx context.Context) error {
+	if err := r.discard(r.Leftovers); err != nil || r.isEmpty() {
+		return err
+	}
+	steps := []func(context.Context) error{r.unlockDirs, r.write, r.link, r.swap, r.adjust, r.finishDirs}
+	announceAt := 3
+	if r.InPlace {
+		announceAt = 0
+	}
+	for i, step := range steps {
+		if i == announceAt {
+			if err := r.BeforeChange(); err != nil {
+				return err
+			}
+		}
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// each calls do for every index below n, on all workers. Neighbours go to one
+// worker, which then has their directory open already.
+func (r *run) each(ctx context.Context, n int, do func(c *fsys.Cursor, i int) error) error {
+	const stride = 32
+	group, ctx := errgroup.WithContext(ctx)
+	var next atomic.Int64
+	for _, cursor := range r.cursors[:min(len(r.cursors), (n+stride-1)/stride)] {
+		group.Go(func() error {
+			for end := int(next.Add(stride)); end-stride < n && ctx.Err() == nil; end = int(next.Add(stride)) {
+				for i := end - stride; i < min(end, n); i++ {
+					if err := do(cursor, i); err != nil {
+						return err
+					}
+				}
+			}
+			return ctx.Err()
+		})
+	}
+	return group.Wait()
+}
+
+// discard removes staging names, with all that is under them.
+func (r *run) discard(paths []string) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	root, err := os.OpenRoot(r.RootPath)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = root.Close() }()
+	for _, path := range paths {
+		err = errors.Join(err, root.RemoveAll(path))
+	}
+	return err
+}
+
+// failure names the path in an error.
+func failure(verb, path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s %s: %w", verb, wire.Path(path), err)
+}

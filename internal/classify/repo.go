@@ -1,0 +1,141 @@
+package classify
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/cairn-workspaces/cairn/internal/gitrepo"
+	"github.com/cairn-workspaces/cairn/internal/gitrules"
+	"github.com/cairn-workspaces/cairn/internal/listing"
+	"github.com/cairn-workspaces/cairn/internal/wire"
+)
+
+// repo is one git repository's rules, as they stand in one directory. Its paths
+// are relative to the top of the outermost repository.
+type repo struct {
+	index      gitrepo.Index
+	indexLost  bool
+	foldsCase  bool
+	ignore     *gitrules.Ignore
+	ignored    *gitrules.Rule // set when the directory itself is
+	attributes *gitrules.Attributes
+	overrides  *gitrules.Attributes // info/attributes, which beats every other file
+}
+
+// match returns the rule that ignores a path, or nil.
+func (r *repo) match(path string, isDir bool) *gitrules.Rule {
+	rule := r.ignored
+	switch {
+	case rule != nil:
+	case r.foldsCase:
+		rule = r.ignore.MatchFold(path, isDir)
+	default:
+		rule = r.ignore.Match(path, isDir)
+	}
+	if rule == nil || rule.Negated {
+		return nil
+	}
+	return rule
+}
+
+func (r *repo) filter(path string) (string, bool) {
+	if value, decided := r.overrides.Filter(path); decided {
+		return value, true
+	}
+	return r.attributes.Filter(path)
+}
+
+// openRepo reads the rules that a repository keeps outside its tree. A directory
+// that is no repository still has the user's own.
+func (s *Scope) openRepo(found *gitrepo.Repo, dir, gitPath string) repo {
+	if found == nil {
+		found = &gitrepo.Repo{Config: gitrepo.Global()}
+	}
+	opened := repo{foldsCase: found.Config.IgnoreCase}
+	if found.InfoExclude != "" {
+		var err error
+		if opened.index, err = found.Index(); err != nil {
+			opened.indexLost = true
+			s.warnf("the git index of %s cannot be read, so what was source stays source: %v", wire.Path(dir), err)
+		}
+	}
+	for _, file := range []string{found.Config.ExcludesFile, found.InfoExclude} {
+		opened.ignore = opened.ignore.Push(s.label(file), gitPath, s.read(file))
+	}
+	opened.attributes = opened.attributes.Push(gitPath, s.read(found.Config.AttributesFile))
+	opened.overrides = opened.overrides.Push(gitPath, s.read(found.InfoAttributes))
+	return opened
+}
+
+// readRules adds the rule files of one directory of the repository's tree.
+func (s *Scope) readRules(r *repo, dir, gitPath string, has func(name string) bool) {
+	if file := filepath.Join(dir, ".gitignore"); r.ignored == nil && has(".gitignore") {
+		r.ignore = r.ignore.Push(s.label(file), gitPath, s.readInTree(file))
+	}
+	if has(".gitattributes") {
+		r.attributes = r.attributes.Push(gitPath, s.readInTree(filepath.Join(dir, ".gitattributes")))
+	}
+}
+
+// enclosingRepo returns the rules that reach the root from a repository above
+// it, and the root's path in that repository. One that ignores the root, as a
+// repository of dotfiles does, has no say in it.
+func (s *Scope) enclosingRepo() (outer repo, gitPath string, found bool) {
+	top := s.root
+	var git *gitrepo.Repo
+	for git == nil {
+		if top == filepath.Dir(top) {
+			return repo{}, "", false
+		}
+		top = filepath.Dir(top)
+		git = gitrepo.Open(top)
+	}
+	outer = s.openRepo(git, top, "")
+	for name := range strings.SplitSeq(strings.TrimPrefix(s.root[len(top):], "/"), "/") {
+		s.readRules(&outer, filepath.Join(top, gitPath), gitPath, func(string) bool { return true })
+		gitPath = listing.Join(gitPath, name)
+		outer.index, outer.ignored = outer.index.Sub(name), outer.match(gitPath, true)
+	}
+	if outer.ignored != nil && outer.index.Empty() {
+		return repo{}, "", false
+	}
+	return outer, gitPath, true
+}
+
+// readInTree is read for a file of the working tree, where git follows no symlink.
+func (s *Scope) readInTree(file string) []byte {
+	if info, err := os.Lstat(file); err == nil && !info.Mode().IsRegular() {
+		return nil
+	}
+	return s.read(file)
+}
+
+// read returns a rule file, or nothing if there is none.
+func (s *Scope) read(file string) []byte {
+	if file == "" || file == os.DevNull {
+		return nil
+	}
+	data, err := gitrepo.ReadSmall(file)
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
+	case errors.Is(err, fs.ErrPermission) && !strings.HasPrefix(file, s.root+"/"):
+		// A pod's HOME is often another user's. Git passes over it too.
+	case err != nil:
+		s.rulesUnread = true
+		s.warnf("%s cannot be read, so new files beside it are kept private: %v", wire.Path(s.label(file)), err)
+	case bytes.HasPrefix(data, []byte{0xff, 0xfe}), bytes.HasPrefix(data, []byte{0xfe, 0xff}):
+		s.warnf("%s is UTF-16, which git does not read, so its rules have no effect; save it as UTF-8", wire.Path(s.label(file)))
+	}
+	return data
+}
+
+// label names a rule file for people: from the root, if it is in the workspace.
+func (s *Scope) label(file string) string { return strings.TrimPrefix(file, s.root+"/") }
+
+func (s *Scope) warnf(format string, args ...any) { s.options.Warn(fmt.Sprintf(format, args...)) }

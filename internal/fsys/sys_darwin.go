@@ -1,0 +1,44 @@
+package fsys
+
+import "golang.org/x/sys/unix"
+
+// x/sys lacks these two of the system's constants.
+const (
+	timeOmit     = -2 // UTIME_OMIT
+	lockByHandle = 90 // F_OFD_SETLK
+)
+
+const noAtime = 0
+
+func renameExclusive(dir int, from, to string) error {
+	return unix.RenameatxNp(dir, from, dir, to, unix.RENAME_EXCL)
+}
+
+// SetTime sets the mtime of a file that is open as that name in that directory.
+func (File) SetTime(dir Dir, name string, mtime int64) error { return dir.SetTime(name, mtime) }
+
+// HasWriter reports whether some process has the file open for writing, which
+// macOS does not tell.
+func (File) HasWriter() bool { return false }
+
+// IsLocal reports whether the directory is on a filesystem that the kernel
+// keeps itself. There, a directory's times move with every change of its names.
+func (d Dir) IsLocal() bool {
+	var st unix.Statfs_t
+	return unix.Fstatfs(int(d), &st) == nil && unix.ByteSliceToString(st.Fstypename[:]) == "apfs"
+}
+
+// Born returns when the directory was made, or zero if its filesystem does not say.
+func (d Dir) Born() int64 {
+	var st unix.Stat_t
+	if unix.Fstat(int(d), &st) != nil {
+		return 0
+	}
+	return nanos(st.Btim)
+}
+
+// Boot returns a text that changes when the machine restarts.
+func Boot() string {
+	id, _ := unix.Sysctl("kern.bootsessionuuid")
+	return id
+}

@@ -1,0 +1,74 @@
+package fsys
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	noAtime      = unix.O_NOATIME
+	timeOmit     = unix.UTIME_OMIT
+	lockByHandle = unix.F_OFD_SETLK
+)
+
+func renameExclusive(dir int, from, to string) error {
+	return unix.Renameat2(dir, from, dir, to, unix.RENAME_NOREPLACE)
+}
+
+// SetTime sets the mtime of a file that is open as that name in that directory.
+func (f File) SetTime(_ Dir, _ string, mtime int64) error {
+	times := timesOf(mtime)
+	return again(func() error {
+		// With no path this is futimens, which x/sys lacks. It saves a lookup.
+		if _, _, errno := unix.Syscall6(unix.SYS_UTIMENSAT, uintptr(f), 0, uintptr(unsafe.Pointer(&times)), 0, 0, 0); errno != 0 {
+			return errno
+		}
+		return nil
+	})
+}
+
+// HasWriter reports whether some process has the file open for writing. A read
+// lease is refused exactly then. Only on a local filesystem is that the sole
+// reason, and only the file's owner may ask.
+func (f File) HasWriter() bool {
+	_, err := unix.FcntlInt(uintptr(f), unix.F_SETLEASE, unix.F_RDLCK)
+	if err == nil { // give it back at once, as it would hold up the next writer
+		_, _ = unix.FcntlInt(uintptr(f), unix.F_SETLEASE, unix.F_UNLCK)
+	}
+	return errors.Is(err, unix.EAGAIN)
+}
+
+// IsLocal reports whether the directory is on a filesystem that the kernel
+// keeps itself. There, a directory's times move with every change of its names.
+func (d Dir) IsLocal() bool {
+	const zfs = 0x2fc12fc1
+	var st unix.Statfs_t
+	if unix.Fstatfs(int(d), &st) != nil {
+		return false
+	}
+	switch uint32(st.Type) {
+	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.TMPFS_MAGIC,
+		unix.OVERLAYFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC, zfs:
+		return true
+	}
+	return false
+}
+
+// Born returns when the directory was made, or zero if its filesystem does not say.
+func (d Dir) Born() int64 {
+	var st unix.Statx_t
+	if unix.Statx(int(d), "", unix.AT_EMPTY_PATH, unix.STATX_BTIME, &st) != nil || st.Mask&unix.STATX_BTIME == 0 {
+		return 0
+	}
+	return st.Btime.Sec*1e9 + int64(st.Btime.Nsec)
+}
+
+// Boot returns a text that changes when the machine restarts.
+func Boot() string {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return strings.TrimSpace(string(id))
+}

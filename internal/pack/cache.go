@@ -1,0 +1,46 @@
+package pack
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// Cache keeps the blocks of source text on local disk, so that a turn can count
+// changed lines without a request. It is only ever a shortcut: readers check
+// what it returns, so failures are ignored. The nil Cache holds nothing.
+type Cache struct {
+	Dir string
+}
+
+// cacheName leaves out where the block lies, which is not known until later.
+func cacheName(b *Block) string { return fmt.Sprintf("%08x-%x", b.Sum, b.Length) }
+
+// Put keeps a block's frame.
+func (c *Cache) Put(b *Block, frame []byte) {
+	if c != nil {
+		_ = os.WriteFile(filepath.Join(c.Dir, cacheName(b)), frame, 0o600)
+	}
+}
+
+func (c *Cache) get(b *Block) []byte {
+	if c == nil {
+		return nil
+	}
+	frame, _ := os.ReadFile(filepath.Join(c.Dir, cacheName(b)))
+	return frame
+}
+
+// Keep removes every block but the given ones.
+func (c *Cache) Keep(blocks map[*Block]bool) {
+	wanted := make(map[string]bool, len(blocks))
+	for block := range blocks {
+		wanted[cacheName(block)] = true
+	}
+	files, _ := os.ReadDir(c.Dir)
+	for _, file := range files {
+		if !wanted[file.Name()] {
+			_ = os.Remove(filepath.Join(c.Dir, file.Name()))
+		}
+	}
+}

@@ -1,0 +1,199 @@
+package pack
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/cairn-workspaces/cairn/internal/store"
+	"github.com/cairn-workspaces/cairn/internal/wire"
+)
+
+const (
+	// streams is how many ranges are fetched at once. One connection to a
+	// bucket is far slower than a disk.
+	streams = 16
+	// maxGap is how many unwanted bytes are cheaper to read than a new request.
+	maxGap = 1 << 20
+)
+
+// Reader fetches one workspace's blocks. It is safe for concurrent use.
+type Reader struct {
+	Store     store.Store
+	Workspace string
+	Cache     *Cache // may be nil
+
+	held sync.Map // Object to its bytes
+}
+
+// Hold serves an object's blocks from memory from now on. Data may be only
+// the start of the object.
+func (r *Reader) Hold(object Object, data []byte) { r.held.Store(object, data) }
+
+// Release undoes Hold.
+func (r *Reader) Release(object Object) { r.held.Delete(object) }
+
+// Fetched is one block. Its slices are valid only during the visit.
+type Fetched struct {
+	Index   int // in the blocks that were asked for
+	Worker  int // below Workers(); one worker makes one visit at a time
+	Frame   []byte
+	Content []byte
+}
+
+type arrival struct {
+	index  int
+	frame  []byte
+	pooled bool
+}
+
+// Fetch visits each of the distinct blocks once, in any order and on several
+// goroutines. Neighbours in one object share a request.
+func (r *Reader) Fetch(ctx context.Context, blocks []Block, visit func(Fetched) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	arrivals := make(chan arrival, 2*Workers())
+	var frames buffers
+	for worker := range min(Workers(), len(blocks)) {
+		group.Go(func() error {
+			var scratch []byte
+			for next := range arrivals {
+				content, err := Inflate(next.frame, &scratch)
+				if err != nil {
+					return r.Damaged(blocks[next.index].Object, err)
+				}
+				if err := visit(Fetched{Index: next.index, Worker: worker, Frame: next.frame, Content: content}); err != nil {
+					return err
+				}
+				if next.pooled {
+					frames.put(next.frame)
+				}
+			}
+			return nil
+		})
+	}
+	group.Go(func() error {
+		defer close(arrivals)
+		return r.gather(ctx, blocks, &frames, arrivals)
+	})
+	return group.Wait()
+}
+
+// gather sends the checked frame of each block, from nearby where it can.
+func (r *Reader) gather(ctx context.Context, blocks []Block, frames *buffers, arrivals chan<- arrival) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(streams + 1)
+	deliver := func(next arrival) error {
+		select {
+		case arrivals <- next:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	var near []arrival
+	var far []int
+	for i := range blocks {
+		if frame := r.nearby(&blocks[i]); frame != nil {
+			near = append(near, arrival{index: i, frame: frame})
+		} else {
+			far = append(far, i)
+		}
+	}
+	group.Go(func() error {
+		for _, next := range near {
+			if err := deliver(next); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	for _, run := range coalesce(blocks, far) {
+		group.Go(func() error { return r.stream(ctx, blocks, run, frames, deliver) })
+	}
+	return group.Wait()
+}
+
+func (r *Reader) nearby(b *Block) []byte {
+	if held, ok := r.held.Load(b.Object); ok {
+		data, end := held.([]byte), int(b.Offset)+int(b.Length)
+		if end <= len(data) && b.holds(data[b.Offset:end]) {
+			return data[b.Offset:end]
+		}
+	}
+	if frame := r.Cache.get(b); b.holds(frame) {
+		return frame
+	}
+	return nil
+}
+
+// coalesce groups the chosen blocks into runs that one request each can read.
+// Objects keep the order in which they were first asked for.
+func coalesce(blocks []Block, chosen []int) (runs [][]int) {
+	rank := map[Object]int{}
+	for _, i := range chosen {
+		if _, seen := rank[blocks[i].Object]; !seen {
+			rank[blocks[i].Object] = len(rank)
+		}
+	}
+	slices.SortFunc(chosen, func(i, j int) int {
+		return cmp.Or(rank[blocks[i].Object]-rank[blocks[j].Object], cmp.Compare(blocks[i].Offset, blocks[j].Offset))
+	})
+	var previous Block
+	for _, i := range chosen {
+		gap := int64(blocks[i].Offset) - previous.end()
+		if len(runs) == 0 || blocks[i].Object != previous.Object || gap < 0 || gap > maxGap {
+			runs = append(runs, nil)
+		}
+		runs[len(runs)-1] = append(runs[len(runs)-1], i)
+		previous = blocks[i]
+	}
+	return runs
+}
+
+func (b *Block) end() int64 { return int64(b.Offset) + int64(b.Length) }
+
+// stream reads one run, handing on each block as it arrives.
+func (r *Reader) stream(ctx context.Context, blocks []Block, run []int, frames *buffers, deliver func(arrival) error) error {
+	object, at := blocks[run[0]].Object, int64(blocks[run[0]].Offset)
+	body, err := r.Store.Open(ctx, object.Name(r.Workspace), store.Range{Offset: at, Length: blocks[run[len(run)-1]].end() - at})
+	if err != nil {
+		return r.Damaged(object, err)
+	}
+	defer func() { _ = body.Close() }()
+	for _, i := range run {
+		block := &blocks[i]
+		if _, err := io.CopyN(io.Discard, body, int64(block.Offset)-at); err != nil {
+			return r.Damaged(object, err)
+		}
+		frame := slices.Grow(frames.get(), int(block.Length))[:block.Length]
+		if _, err := io.ReadFull(body, frame); err != nil {
+			return r.Damaged(object, err)
+		}
+		if !block.holds(frame) {
+			return r.Damaged(object, wire.Corruptf("the block at offset %d does not match its checksum", block.Offset))
+		}
+		at = block.end()
+		if err := deliver(arrival{index: i, frame: frame, pooled: true}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Damaged names the object in an error that reading it gave. An object that
+// something refers to, and that is missing or short, counts as damage.
+func (r *Reader) Damaged(object Object, err error) error {
+	switch {
+	case errors.Is(err, store.ErrNotFound), errors.Is(err, store.ErrShort), errors.Is(err, store.ErrTooLarge):
+		return wire.Corruptf("%w", err)
+	case errors.Is(err, wire.ErrCorrupt), errors.Is(err, wire.ErrNewer):
+		return fmt.Errorf("%s: %w", object.Name(r.Workspace), err)
+	}
+	return err
+}

@@ -1,0 +1,96 @@
+// Package pack stores content. A piece is a small file or a chunk of a large
+// one, named by its SHA-256. Pieces are joined into compressed blocks, and
+// blocks lie in a pack or, when there are few, inside a log entry.
+//
+// Whoever names a piece also says where it lies, so there is no index to load.
+// docs/format.md gives the bytes.
+package pack
+
+import (
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/cairn-workspaces/cairn/internal/wire"
+)
+
+// Class says who may see content and when it is restored. A block, and a pack,
+// holds one class only.
+type Class uint8
+
+// The classes. The first three are stored as these numbers.
+const (
+	Source  Class = iota // what git would track
+	Deps                 // installed dependencies
+	State                // ignored files, secrets, databases and every .git
+	Meta                 // listings and history; no path has it
+	Scratch              // never stored
+)
+
+func (c Class) String() string {
+	return [...]string{"source", "deps", "state", "meta", "scratch"}[c]
+}
+
+// MaxEntry is the highest number that a log entry can have.
+const MaxEntry = 999_999_999_999
+
+// Object is a log entry, or a pack if Entry is zero.
+type Object struct {
+	Entry uint64  `json:"entry,omitempty"`
+	Pack  wire.ID `json:"pack,omitzero"`
+}
+
+// Name returns the object's name in the store. Entries count down, so that
+// the newest lists first.
+func (o Object) Name(workspace string) string {
+	if o.Entry != 0 {
+		return fmt.Sprintf("%s/log/%012d", workspace, MaxEntry-o.Entry)
+	}
+	return workspace + "/packs/" + o.Pack.String()
+}
+
+// Block says where a block's frame lies.
+type Block struct {
+	Object
+	Offset uint32 `json:"offset"`
+	Length uint32 `json:"length"` // of the frame
+	Sum    uint32 `json:"sum"`    // the frame's checksum
+}
+
+// Validate checks a reference that was read from the store.
+func (b *Block) Validate() error {
+	if b.Length < frameHeader || b.Length > frameHeader+MaxBlock || b.Offset > MaxObject || b.Entry > MaxEntry {
+		return wire.Corruptf("a block of %d bytes at offset %d is outside the limits", b.Length, b.Offset)
+	}
+	return nil
+}
+
+// Piece is a run of content and its place in a block. A piece with no block is
+// a hole: Size zeros that take no space, with no hash.
+type Piece struct {
+	Hash   wire.Hash `json:"hash"`
+	Block  *Block    `json:"block"`
+	Offset uint32    `json:"offset"` // in the decompressed block
+	Size   uint32    `json:"size"`
+}
+
+// MaxHole is the longest hole that one piece stands for.
+const MaxHole = 1 << 30
+
+// IsHole reports whether the piece stands for unwritten zeros.
+func (p Piece) IsHole() bool { return p.Block == nil }
+
+// Equal reports whether both name the same bytes in the same place.
+func (p Piece) Equal(q Piece) bool {
+	return p.Hash == q.Hash && p.Offset == q.Offset && p.Size == q.Size &&
+		(p.Block == q.Block || p.Block != nil && q.Block != nil && *p.Block == *q.Block)
+}
+
+// Cut returns the piece's bytes from its decompressed block, checked against
+// its hash. No stored content reaches a caller any other way.
+func (p Piece) Cut(block []byte) ([]byte, error) {
+	end := uint64(p.Offset) + uint64(p.Size)
+	if end > uint64(len(block)) || sha256.Sum256(block[p.Offset:end]) != p.Hash {
+		return nil, wire.Corruptf("content %.12s does not match its hash", p.Hash)
+	}
+	return block[p.Offset:end], nil
+}

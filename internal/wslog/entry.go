@@ -1,0 +1,221 @@
+// Package wslog is a workspace's log: numbered, create-only entries, of which
+// each is one change to the workspace.
+//
+// Its invariants:
+//
+//   - Entry N+1 is created only by a writer that has read entry N, and names that
+//     entry's id. Whoever creates it has decided on the whole state.
+//   - All that an entry refers to is stored before it is.
+//   - A base holds the state after it, and is never more than baseEvery entries
+//     back. Its size is odd and every other entry's is even, so one listing of
+//     the newest entries says which to fetch.
+//   - A save goes on a branch only if it was made from that branch's head.
+//
+// docs/format.md gives the bytes.
+package wslog
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/cairn-workspaces/cairn/internal/pack"
+	"github.com/cairn-workspaces/cairn/internal/wire"
+)
+
+// An entry is a header, blocks of content, a frame with its body, perhaps a byte
+// of padding, the body's offset, and a SHA-256 of all that.
+const (
+	magic = "CAIRNL"
+	// HeaderSize is the offset of an entry's first block. The header is the
+	// magic, the version, flags, the entry's number and its id.
+	HeaderSize  = len(magic) + 2 + 8 + len(wire.ID{})
+	trailerSize = 4 + sha256.Size
+
+	// maxDescription bounds the JSON of an entry.
+	maxDescription = 16 << 20
+)
+
+// Entry is one change to a workspace.
+type Entry struct {
+	Number uint64  `json:"-"`
+	ID     wire.ID `json:"-"`
+
+	Previous    wire.ID   `json:"previous,omitzero"`
+	Time        time.Time `json:"time"`
+	Checkpoints uint64    `json:"checkpoints"` // in the workspace, with this entry's
+	Save        *Save     `json:"save,omitempty"`
+	Name        *Naming   `json:"name,omitempty"`
+	Settings    Settings  `json:"settings,omitzero"` // those that it changes
+	State       *State    `json:"state,omitempty"`   // in a base
+
+	Records []byte `json:"-"` // a save's changes to its parent's listing
+	Size    int    `json:"-"`
+}
+
+// Save moves a branch to a new listing.
+type Save struct {
+	Branch string `json:"branch"`
+	// Chain is the entries to replay before this one's records: one that has
+	// Shards, and then each save down to this one's parent. If it is empty, Shards
+	// are the whole listing.
+	Chain    []uint64     `json:"chain,omitempty"`
+	Shards   []pack.Piece `json:"shards,omitempty"`
+	Platform Platform     `json:"platform"`
+
+	// A checkpoint has its row, and the bytes of its commit if that is new. An
+	// autosave has only the entry of the checkpoint that it follows.
+	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
+	Commit     string      `json:"commit,omitempty"`
+	Follows    uint64      `json:"follows,omitempty"`
+}
+
+// Naming gives a checkpoint a name.
+type Naming struct {
+	Name       string `json:"name"`
+	Checkpoint uint64 `json:"checkpoint"`
+}
+
+// Settings belong to the workspace, so that all of its writers agree on them.
+type Settings struct {
+	Released     []wire.Path `json:"released,omitempty"` // in byte order
+	LFSThreshold int64       `json:"lfs_threshold,omitempty"`
+}
+
+// Platform is where a save's dependencies were installed.
+type Platform struct {
+	OS   string    `json:"os"`
+	Arch string    `json:"arch"`
+	Libc string    `json:"libc,omitempty"`
+	Root wire.Path `json:"root"`
+}
+
+// Checkpoint is one row of history.
+type Checkpoint struct {
+	Number uint64 `json:"number"`
+	Parent uint64 `json:"parent,omitempty"`
+	Entry  uint64 `json:"entry"`
+	Branch string `json:"branch"`
+
+	Commit wire.GitID `json:"commit"`
+	Tree   wire.GitID `json:"tree"`
+	View   int        `json:"view"` // the version of the git view's rules
+
+	Name      string            `json:"name,omitempty"`
+	Message   string            `json:"message"`
+	Author    string            `json:"author"`
+	Automatic bool              `json:"automatic,omitempty"`
+	Time      time.Time         `json:"time"`
+	Turn      string            `json:"turn,omitempty"`
+	Meta      map[string]string `json:"meta,omitempty"`
+
+	FilesChanged int         `json:"files_changed,omitempty"`
+	Additions    int         `json:"additions,omitempty"`
+	Deletions    int         `json:"deletions,omitempty"`
+	Skipped      []wire.Path `json:"skipped,omitempty"`
+	Unsettled    []wire.Path `json:"unsettled,omitempty"`
+}
+
+// IsBase reports whether an entry of that size is a base.
+func IsBase(size int64) bool { return size%2 == 1 }
+
+func (e *Entry) header() []byte {
+	header := append([]byte(magic), wire.Version, 0)
+	return append(binary.LittleEndian.AppendUint64(header, e.Number), e.ID[:]...)
+}
+
+// encode returns the entry's bytes, with blocks of content after the header.
+func (e *Entry) encode(blocks ...[]byte) ([]byte, error) {
+	description, err := json.Marshal(e)
+	if err != nil {
+		return nil, err
+	}
+	if len(description) > maxDescription {
+		return nil, ErrTooLarge
+	}
+	data := slices.Concat(append([][]byte{e.header()}, blocks...)...)
+	bodyAt := len(data)
+	data = pack.AppendFrame(data, append(wire.AppendBytes(nil, description), e.Records...))
+	if IsBase(int64(len(data)+trailerSize)) != (e.State != nil) {
+		data = append(data, 0)
+	}
+	data = binary.LittleEndian.AppendUint32(data, uint32(bodyAt))
+	sum := sha256.Sum256(data)
+	e.Size = len(data) + len(sum)
+	return append(data, sum[:]...), nil
+}
+
+// Decode checks and reads the entry that was stored under that number.
+func Decode(data []byte, number uint64) (*Entry, error) {
+	end := len(data) - trailerSize
+	if end < HeaderSize || string(data[:len(magic)]) != magic || sha256.Sum256(data[:end+4]) != [sha256.Size]byte(data[end+4:]) {
+		return nil, wire.Corruptf("entry %d does not match its checksum", number)
+	}
+	if err := wire.CheckVersion(data[len(magic)], data[len(magic)+1]); err != nil {
+		return nil, err
+	}
+	header := wire.NewDecoder(data[len(magic)+2 : HeaderSize])
+	e := &Entry{Number: header.Uint64(), Size: len(data)}
+	header.Fill(e.ID[:])
+	bodyAt := int(binary.LittleEndian.Uint32(data[end:]))
+	if e.Number != number || bodyAt < HeaderSize || bodyAt > end {
+		return nil, wire.Corruptf("the header of entry %d is that of entry %d, or its body is out of place", number, e.Number)
+	}
+	frame, _, err := pack.NextFrame(data[bodyAt:end])
+	if err != nil {
+		return nil, err
+	}
+	body, err := pack.Inflate(frame, new([]byte))
+	if err != nil {
+		return nil, err
+	}
+	d := wire.NewDecoder(body)
+	if err := json.Unmarshal(d.Bytes(maxDescription), e); err != nil {
+		return nil, wire.Corruptf("entry %d does not parse: %w", number, err)
+	}
+	e.Records = body[len(body)-d.Left():]
+	if problem := e.problem(); problem != "" {
+		return nil, wire.Corruptf("entry %d %s", number, problem)
+	}
+	return e, nil
+}
+
+// problem says what is wrong with an entry that was read, if anything is.
+func (e *Entry) problem() string {
+	if IsBase(int64(e.Size)) != (e.State != nil) {
+		return "has the size of another kind of entry"
+	}
+	if e.State != nil && (e.State.Last != e.Number || e.State.LastID != e.ID || e.State.Base != e.Number || !e.State.valid()) {
+		return "sums up an impossible state"
+	}
+	if e.Name != nil && (e.Name.Checkpoint == 0 || e.Name.Checkpoint > e.Checkpoints) {
+		return "names a checkpoint that does not exist"
+	}
+	save := e.Save
+	if save == nil {
+		return ""
+	}
+	switch row := save.Checkpoint; {
+	case !isBranch(save.Branch):
+		return "has an impossible branch"
+	case len(save.Chain) > baseEvery || !slices.IsSorted(save.Chain) || len(save.Chain) > 0 && (save.Chain[0] == 0 || slices.Max(save.Chain) >= e.Number):
+		return "has an impossible chain"
+	case !validPieces(save.Shards):
+		return "has a shard outside the limits"
+	case row == nil && (save.Follows == 0 || save.Follows >= e.Number):
+		return "follows no checkpoint"
+	case row != nil && (row.Number != e.Checkpoints || row.Entry != e.Number || row.Branch != save.Branch || !row.valid()):
+		return "has a checkpoint that is out of place"
+	}
+	return ""
+}
+
+func (c *Checkpoint) valid() bool { return c.Parent < c.Number && c.Entry >= c.Number }
+
+func validPieces(pieces []pack.Piece) bool {
+	return !slices.ContainsFunc(pieces, func(p pack.Piece) bool {
+		return p.IsHole() || p.Block.Validate() != nil || p.Size > pack.MaxBlock
+	})
+}

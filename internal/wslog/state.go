@@ -1,0 +1,138 @@
+package wslog
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cairn-workspaces/cairn/internal/pack"
+	"github.com/cairn-workspaces/cairn/internal/wire"
+)
+
+const (
+	// Main is the branch that a restore brings back.
+	Main = "main"
+	// RescuedPrefix starts the name of a branch that holds a losing writer's work.
+	RescuedPrefix = "rescued/"
+
+	// baseEvery and baseWeight bound what a cold start reads after the base.
+	baseEvery  = 32
+	baseWeight = 4 << 20
+)
+
+// State is a workspace as of one entry. The zero State is a new workspace.
+type State struct {
+	Last   uint64  `json:"last"`
+	LastID wire.ID `json:"last_id"`
+	Base   uint64  `json:"base"`
+	Weight int     `json:"weight,omitempty"` // bytes of the entries after Base
+
+	Branches map[string]uint64 `json:"branches"`        // to the entry of the newest save
+	Names    map[string]uint64 `json:"names,omitempty"` // to a checkpoint's number
+	Settings Settings          `json:"settings,omitzero"`
+
+	// History is Pages, oldest first, and then Recent.
+	Checkpoints uint64       `json:"checkpoints"`
+	Pages       []Page       `json:"pages,omitempty"`
+	Recent      []Checkpoint `json:"recent"`
+}
+
+// Page is a run of older checkpoints, stored as a JSON array.
+type Page struct {
+	First uint64     `json:"first"`
+	Count uint64     `json:"count"`
+	Piece pack.Piece `json:"piece"`
+}
+
+func isBranch(name string) bool {
+	suffix, rescued := strings.CutPrefix(name, RescuedPrefix)
+	return name == Main || rescued && suffix != "" && strings.Trim(suffix, "0123456789abcdef-") == ""
+}
+
+func (s *State) valid() bool {
+	next := uint64(1)
+	for _, page := range s.Pages {
+		if page.First != next || page.Count == 0 || page.Count > s.Last || !validPieces([]pack.Piece{page.Piece}) {
+			return false
+		}
+		next += page.Count
+	}
+	for name, entry := range s.Branches {
+		if !isBranch(name) || entry == 0 || entry > s.Last {
+			return false
+		}
+	}
+	return inSequence(s.Recent, next) && next+uint64(len(s.Recent)) == s.Checkpoints+1 && s.Branches[Main] != 0
+}
+
+func inSequence(rows []Checkpoint, first uint64) bool {
+	for i, row := range rows {
+		if row.Number != first+uint64(i) || !row.valid() {
+			return false
+		}
+	}
+	return true
+}
+
+// Rescued returns the rescued branches, oldest first.
+func (s State) Rescued() []string {
+	names := []string{}
+	for name := range s.Branches {
+		if name != Main {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// BaseDue reports whether the next entry will be a base, if that many others
+// come first.
+func (s State) BaseDue(ahead int) bool {
+	return s.Last == 0 && ahead == 0 || (s.Last+1+uint64(ahead)-s.Base)%baseEvery == 0 ||
+		ahead == 0 && (s.Last+1-s.Base > baseEvery || s.Weight > baseWeight)
+}
+
+// After returns the state after the next entry. It leaves s as it is.
+func (s State) After(e *Entry) (State, error) {
+	if e.Number != s.Last+1 || e.Previous != s.LastID {
+		return s, wire.Corruptf("entry %d does not follow entry %d", e.Number, s.Last)
+	}
+	if e.State != nil {
+		return *e.State, nil
+	}
+	s.Last, s.LastID, s.Weight = e.Number, e.ID, s.Weight+e.Size
+	if e.Save != nil {
+		s.Branches = with(s.Branches, e.Save.Branch, e.Number)
+		if e.Save.Checkpoint != nil {
+			s.Checkpoints, s.Recent = s.Checkpoints+1, append(slices.Clip(s.Recent), *e.Save.Checkpoint)
+		}
+	}
+	if e.Checkpoints != s.Checkpoints {
+		return s, wire.Corruptf("entry %d counts %d checkpoints, and there are %d", e.Number, e.Checkpoints, s.Checkpoints)
+	}
+	if e.Name != nil {
+		s.Names = with(s.Names, e.Name.Name, e.Name.Checkpoint)
+	}
+	s.Settings = s.Settings.With(e.Settings)
+	return s, nil
+}
+
+// With returns the settings after an entry has changed some.
+func (s Settings) With(changes Settings) Settings {
+	if len(changes.Released) > 0 {
+		s.Released = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Released, changes.Released))))
+	}
+	if changes.LFSThreshold != 0 {
+		s.LFSThreshold = changes.LFSThreshold
+	}
+	return s
+}
+
+// with returns a copy of a map with one more key.
+func with(m map[string]uint64, key string, value uint64) map[string]uint64 {
+	next := make(map[string]uint64, len(m)+1)
+	maps.Copy(next, m)
+	next[key] = value
+	return next
+}

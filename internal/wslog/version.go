@@ -1,0 +1,115 @@
+package wslog
+
+import (
+	"context"
+	"slices"
+
+	"github.com/cairn-workspaces/cairn/internal/listing"
+	"github.com/cairn-workspaces/cairn/internal/pack"
+	"github.com/cairn-workspaces/cairn/internal/wire"
+)
+
+// Version is a save, with all that a writer needs to make the next one from it.
+// The zero Version comes before the first.
+type Version struct {
+	Branch     string       `json:"branch,omitempty"`
+	Entry      uint64       `json:"entry,omitempty"`
+	Chain      []uint64     `json:"chain,omitempty"`  // ends with Entry
+	Shards     []pack.Piece `json:"shards,omitempty"` // of the chain's first entry
+	Platform   Platform     `json:"platform,omitzero"`
+	Checkpoint Checkpoint   `json:"checkpoint,omitzero"` // this save, or the last one before it
+}
+
+// After returns the version that an entry makes of v.
+func (v Version) After(e *Entry) Version {
+	save := e.Save
+	if save == nil {
+		return v
+	}
+	v.Branch, v.Entry, v.Platform = save.Branch, e.Number, save.Platform
+	if v.Chain = append(slices.Clip(save.Chain), e.Number); len(save.Chain) == 0 {
+		v.Shards = save.Shards
+	}
+	if save.Checkpoint != nil {
+		v.Checkpoint = *save.Checkpoint
+	}
+	return v
+}
+
+// save returns an entry that must be a save.
+func (l *Log) save(ctx context.Context, number uint64) (*Entry, error) {
+	entry, err := l.Entry(ctx, number)
+	if err == nil && entry.Save == nil {
+		err = l.Damaged(pack.Object{Entry: number}, wire.Corruptf("entry %d should be a save", number))
+	}
+	return entry, err
+}
+
+// Row returns the checkpoint that a save is, or follows.
+func (l *Log) Row(ctx context.Context, number uint64) (Checkpoint, error) {
+	entry, err := l.save(ctx, number)
+	if err == nil && entry.Save.Checkpoint == nil {
+		entry, err = l.save(ctx, entry.Save.Follows)
+	}
+	if err != nil {
+		return Checkpoint{}, err
+	}
+	if entry.Save.Checkpoint == nil {
+		return Checkpoint{}, l.Damaged(pack.Object{Entry: number}, wire.Corruptf("entry %d should be a checkpoint", entry.Number))
+	}
+	return *entry.Save.Checkpoint, nil
+}
+
+// Held is a listing that the caller has already, and the entry that saved it.
+type Held struct {
+	Entry uint64
+	Tree  *listing.Node
+}
+
+// Tree returns the save in an entry, and its listing. If that derives from one
+// that is held, it shares nodes with it and costs only the difference.
+func (l *Log) Tree(ctx context.Context, number uint64, held Held) (Version, *listing.Node, error) {
+	last, err := l.save(ctx, number)
+	if err != nil {
+		return Version{}, nil, err
+	}
+	chain := append(slices.Clip(last.Save.Chain), number)
+	entries, err := l.fetch(ctx, chain)
+	if err != nil {
+		return Version{}, nil, err
+	}
+	var version Version
+	var tree *listing.Node
+	from := slices.Index(chain, held.Entry)
+	for i, entry := range entries {
+		switch {
+		case entry.Save == nil || !slices.Equal(entry.Save.Chain, chain[:i]):
+			err = wire.Corruptf("entry %d is not in the chain of entry %d", entry.Number, number)
+		case i <= from:
+			tree = held.Tree
+		case i == 0:
+			tree, err = l.assemble(ctx, entry.Save.Shards)
+		default:
+			tree, err = listing.Decode(tree, entry.Records, listing.Stored)
+		}
+		if err != nil {
+			return Version{}, nil, l.Damaged(pack.Object{Entry: entry.Number}, err)
+		}
+		version = version.After(entry)
+	}
+	version.Checkpoint, err = l.Row(ctx, number)
+	return version, tree, err
+}
+
+func (l *Log) assemble(ctx context.Context, shards []pack.Piece) (*listing.Node, error) {
+	decoded := make([][]listing.Change, len(shards))
+	var budget listing.Budget
+	err := l.Each(ctx, shards, func(i int, records []byte) (err error) {
+		decoded[i], err = listing.Records(nil, records, listing.Stored, &budget)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return listing.Assemble(decoded)
+}
