@@ -56,7 +56,7 @@ func (r *resumingReader) Read(p []byte) (n int, err error) {
 			return err
 		})
 		switch complete := r.advance(int64(n)); {
-		case complete || err == io.EOF:
+		case complete || err == io.EOF: //nolint:errorlint // a wrapped EOF is a dropped connection
 			r.err = io.EOF
 		case err != nil:
 			r.disconnect()

@@ -60,7 +60,7 @@ func (s *Store) explain(err error) error {
 		// Not wrapped: an io.EOF in the chain would pass for the end of an object.
 		return fmt.Errorf("the connection to %s failed: %s; check the network and the endpoint", host, cause.Error())
 	}
-	if _, ok := errors.AsType[*smithy.DeserializationError](err); ok {
+	if _, ok := errors.AsType[*smithyhttp.ResponseError](err); ok { // a success that does not parse
 		return errNotS3
 	}
 	if failed, ok := errors.AsType[*smithy.OperationError](err); ok {
@@ -119,8 +119,9 @@ func (s *Store) explainRefusal(r refusal) error {
 		return fmt.Errorf("%w (%s); try again later", store.ErrThrottled, r)
 	case "RequestTimeTooSkewed": // the SDK corrects its clock from this reply
 		return fmt.Errorf("%s; set this machine's clock", r)
-	case "ExpiredToken", "InvalidToken", "TokenRefreshRequired":
-		return fmt.Errorf("%w (%s); renew the AWS credentials", store.ErrDenied, r)
+	// Not 403s: S3 says 400 of a stale token, and versitygw 404 of an unknown key.
+	case "ExpiredToken", "InvalidToken", "TokenRefreshRequired", "XAdminUserNotFound":
+		return fmt.Errorf("%w (%s); check or renew the AWS credentials", store.ErrDenied, r)
 	case codeBadDigest, "IncompleteBody", "RequestTimeout":
 		return fmt.Errorf("the upload did not arrive intact (%s); check the network", r)
 	}

@@ -3,22 +3,14 @@ package s3store
 import (
 	"io"
 	"net/http"
-	"syscall"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
-	"golang.org/x/sys/unix"
 
 	"github.com/cairn-workspaces/cairn/internal/store"
 )
 
-const (
-	idleConnections = 64
-	// maxUnsent bounds what the kernel holds of an upload before sending it.
-	// With its default of megabytes, a slow link would look stalled while the
-	// buffer drains.
-	maxUnsent = 128 << 10
-)
+const idleConnections = 64
 
 // httpClient reports progress to the watchdog, and follows no redirect.
 type httpClient struct{ transport *http.Transport }
@@ -30,15 +22,8 @@ func newHTTPClient(configured aws.HTTPClient) httpClient {
 	if !ok {
 		base = awshttp.NewBuildableClient()
 	}
-	dialer := base.GetDialer()
-	dialer.Control = func(_, _ string, conn syscall.RawConn) error {
-		return conn.Control(func(fd uintptr) {
-			// Sandboxed kernels lack the option, and transfers work without it.
-			_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, maxUnsent)
-		})
-	}
 	t := base.GetTransport()
-	t.DialContext = dialer.DialContext
+	t.DialContext = dialWith(base.GetDialer())
 	t.MaxIdleConns, t.MaxIdleConnsPerHost = idleConnections, idleConnections
 	t.DisableCompression = true
 	// Providers cap each connection's rate, and HTTP/2 would put every range on one.
