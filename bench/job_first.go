@@ -1,0 +1,38 @@
+package main
+
+import (
+	"context"
+	"time"
+)
+
+var firstGoals = goals{
+	{"zstd", loopback}: 1, {"restic", loopback}: 1,
+	{"zstd", proxied}: 1, {"restic", proxied}: 1,
+}
+
+func measureFirstSave(ctx context.Context, l *lab, out *table) error {
+	contenders, err := l.contenders("zstd", "restic", "squashfs")
+	if err != nil {
+		return err
+	}
+	dirs := make([]string, len(contenders))
+	for i := range dirs {
+		if dirs[i], err = l.copyWorkspace(ctx); err != nil {
+			return err
+		}
+	}
+	for _, link := range l.links {
+		results, err := interleave(l.repeats, len(contenders), func(i int) (time.Duration, error) {
+			m, err := l.newMachine(ctx, contenders[i], dirs[i], l.endpoint(link))
+			if err != nil {
+				return 0, err
+			}
+			return m.timed(ctx, m.contender.firstSave)
+		})
+		if err != nil {
+			return err
+		}
+		out.compare(link, contenders, results, firstGoals)
+	}
+	return nil
+}
