@@ -16,27 +16,28 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/wire"
 )
 
-// repo is one git repository's rules, as they stand in one directory. Its paths
-// are relative to the top of the outermost repository.
+// repo is one git repository's rules, as they stand in one directory.
 type repo struct {
+	dir        string // from the repository's top
 	index      gitrepo.Index
 	indexLost  bool
 	foldsCase  bool
 	ignore     *gitrules.Ignore
 	ignored    *gitrules.Rule // set when the directory itself is
-	attributes *gitrules.Attributes
-	overrides  *gitrules.Attributes // info/attributes, which beats every other file
+	inTree     *gitrules.Attributes
+	info       []byte               // info/attributes, which beats every other file
+	attributes *gitrules.Attributes // inTree, then info
 }
 
-// match returns the rule that ignores a path, or nil.
-func (r *repo) match(path string, isDir bool) *gitrules.Rule {
+// match returns the rule that ignores a name in the directory, or nil.
+func (r *repo) match(name string, isDir bool) *gitrules.Rule {
 	rule := r.ignored
 	switch {
 	case rule != nil:
 	case r.foldsCase:
-		rule = r.ignore.MatchFold(path, isDir)
+		rule = r.ignore.MatchFold(listing.Join(r.dir, name), isDir)
 	default:
-		rule = r.ignore.Match(path, isDir)
+		rule = r.ignore.Match(listing.Join(r.dir, name), isDir)
 	}
 	if rule == nil || rule.Negated {
 		return nil
@@ -44,68 +45,84 @@ func (r *repo) match(path string, isDir bool) *gitrules.Rule {
 	return rule
 }
 
-func (r *repo) filter(path string) (string, bool) {
-	if value, decided := r.overrides.Filter(path); decided {
-		return value, true
+func (r *repo) filter(name string) (string, bool) {
+	switch {
+	case r.attributes == nil:
+		return "", false
+	case r.foldsCase:
+		return r.attributes.FilterFold(listing.Join(r.dir, name))
 	}
-	return r.attributes.Filter(path)
+	return r.attributes.Filter(listing.Join(r.dir, name))
+}
+
+// enter returns the rules as they stand in a subdirectory, before its own.
+func (r repo) enter(name string) repo {
+	if r.index.Has(name) { // a submodule, which no rule ignores
+		r.ignored = nil
+	} else {
+		r.ignored = r.match(name, true)
+	}
+	r.dir, r.index = listing.Join(r.dir, name), r.index.Sub(name)
+	return r
+}
+
+func (r *repo) addAttributes(data []byte) {
+	if len(data) > 0 {
+		r.inTree = r.inTree.Push(r.dir, data)
+	}
+	if r.attributes = r.inTree; len(r.info) > 0 {
+		r.attributes = r.inTree.Push("", r.info)
+	}
 }
 
 // openRepo reads the rules that a repository keeps outside its tree. A directory
 // that is no repository still has the user's own.
-func (s *Scope) openRepo(found *gitrepo.Repo, dir, gitPath string) repo {
+func (s *Scope) openRepo(found *gitrepo.Repo, dir string) repo {
+	var opened repo
 	if found == nil {
 		found = &gitrepo.Repo{Config: gitrepo.Global()}
-	}
-	opened := repo{foldsCase: found.Config.IgnoreCase}
-	if found.InfoExclude != "" {
-		var err error
-		if opened.index, err = found.Index(); err != nil {
-			opened.indexLost = true
-			s.warnf("the git index of %s cannot be read, so what was source stays source: %v", wire.Path(dir), err)
-		}
+	} else if index, err := found.Index(); err == nil {
+		opened.index = index
+	} else {
+		opened.indexLost = true
+		s.warnf("the git index of %s cannot be read, so what was source stays source: %v", wire.Path(dir), err)
 	}
 	for _, file := range []string{found.Config.ExcludesFile, found.InfoExclude} {
-		opened.ignore = opened.ignore.Push(s.label(file), gitPath, s.read(file))
+		opened.ignore = opened.ignore.Push(s.label(file), "", s.read(file))
 	}
-	opened.attributes = opened.attributes.Push(gitPath, s.read(found.Config.AttributesFile))
-	opened.overrides = opened.overrides.Push(gitPath, s.read(found.InfoAttributes))
+	opened.foldsCase, opened.info = found.Config.IgnoreCase, s.read(found.InfoAttributes)
+	opened.addAttributes(s.read(found.Config.AttributesFile))
 	return opened
 }
 
 // readRules adds the rule files of one directory of the repository's tree.
-func (s *Scope) readRules(r *repo, dir, gitPath string, has func(name string) bool) {
+func (s *Scope) readRules(r *repo, dir string, has func(name string) bool) {
 	if file := filepath.Join(dir, ".gitignore"); r.ignored == nil && has(".gitignore") {
-		r.ignore = r.ignore.Push(s.label(file), gitPath, s.readInTree(file))
+		r.ignore = r.ignore.Push(s.label(file), r.dir, s.readInTree(file))
 	}
 	if has(".gitattributes") {
-		r.attributes = r.attributes.Push(gitPath, s.readInTree(filepath.Join(dir, ".gitattributes")))
+		r.addAttributes(s.readInTree(filepath.Join(dir, ".gitattributes")))
 	}
 }
 
 // enclosingRepo returns the rules that reach the root from a repository above
-// it, and the root's path in that repository. One that ignores the root, as a
-// repository of dotfiles does, has no say in it.
-func (s *Scope) enclosingRepo() (outer repo, gitPath string, found bool) {
+// it. One that ignores the root, as a repository of dotfiles does, has no say.
+func (s *Scope) enclosingRepo() (outer repo, found bool) {
 	top := s.root
 	var git *gitrepo.Repo
 	for git == nil {
 		if top == filepath.Dir(top) {
-			return repo{}, "", false
+			return repo{}, false
 		}
 		top = filepath.Dir(top)
 		git = gitrepo.Open(top)
 	}
-	outer = s.openRepo(git, top, "")
+	outer = s.openRepo(git, top)
 	for name := range strings.SplitSeq(strings.TrimPrefix(s.root[len(top):], "/"), "/") {
-		s.readRules(&outer, filepath.Join(top, gitPath), gitPath, func(string) bool { return true })
-		gitPath = listing.Join(gitPath, name)
-		outer.index, outer.ignored = outer.index.Sub(name), outer.match(gitPath, true)
+		s.readRules(&outer, filepath.Join(top, outer.dir), func(string) bool { return true })
+		outer = outer.enter(name)
 	}
-	if outer.ignored != nil && outer.index.Empty() {
-		return repo{}, "", false
-	}
-	return outer, gitPath, true
+	return outer, outer.ignored == nil || !outer.index.Empty()
 }
 
 // readInTree is read for a file of the working tree, where git follows no symlink.

@@ -29,7 +29,6 @@ type Scope struct {
 	options *Options
 
 	path    string // in the workspace
-	gitPath string // in the outermost repository
 	name    string
 	inherit Verdict
 	repos   []repo // outermost first; none where no path can be source
@@ -43,12 +42,12 @@ func Root(root string, options Options, has func(name string) bool) *Scope {
 	s := &Scope{root: root, options: &options}
 	own := gitrepo.Open(root)
 	if own == nil {
-		if outer, gitPath, found := s.enclosingRepo(); found {
-			s.repos, s.gitPath = []repo{outer}, gitPath
+		if outer, found := s.enclosingRepo(); found {
+			s.repos = []repo{outer}
 		}
 	}
 	if s.repos == nil {
-		s.repos = []repo{s.openRepo(own, root, "")}
+		s.repos = []repo{s.openRepo(own, root)}
 	}
 	s.readOwnRules(has)
 	return s
@@ -73,14 +72,8 @@ func (s *Scope) Enter(name string, verdict Verdict, old *listing.Node, has func(
 	if verdict.Class != pack.Source {
 		return &sub, verdict
 	}
-	sub.gitPath = listing.Join(s.gitPath, name)
 	for _, r := range s.repos {
-		if r.index.Has(name) { // a submodule, which no rule ignores
-			r.ignored = nil
-		} else {
-			r.ignored = r.match(sub.gitPath, true)
-		}
-		r.index = r.index.Sub(name)
+		r = r.enter(name)
 		if sub.repos = append(sub.repos, r); r.ignored != nil {
 			break // an outer rule beats what an inner repository tracks
 		}
@@ -88,7 +81,7 @@ func (s *Scope) Enter(name string, verdict Verdict, old *listing.Node, has func(
 	if sub.inherit.Class == pack.Source && has(".git") {
 		dir := filepath.Join(s.root, sub.path)
 		if nested := gitrepo.Open(dir); nested != nil {
-			sub.repos = append(sub.repos, sub.openRepo(nested, dir, sub.gitPath))
+			sub.repos = append(sub.repos, sub.openRepo(nested, dir))
 		}
 	}
 	sub.readOwnRules(has)
@@ -100,7 +93,7 @@ func (s *Scope) readOwnRules(has func(name string) bool) {
 		return
 	}
 	dir := filepath.Join(s.root, s.path)
-	s.readRules(&s.repos[len(s.repos)-1], dir, s.gitPath, has)
+	s.readRules(&s.repos[len(s.repos)-1], dir, has)
 	if has(".cairnignore") {
 		file := filepath.Join(dir, ".cairnignore")
 		s.scratch = s.scratch.Push(s.label(file), s.path, s.read(file))
@@ -117,10 +110,6 @@ type gitSays struct {
 // lookUp asks each repository, from the outside in, until one tracks or ignores
 // the path. With below, a directory counts as tracked if anything in it is.
 func (s *Scope) lookUp(name string, isDir bool, old *listing.Node, below bool) (says gitSays) {
-	if s.repos == nil {
-		return says
-	}
-	path := listing.Join(s.gitPath, name)
 	for i := range s.repos {
 		r := &s.repos[i]
 		if r.index.Has(name) || (below || !isDir) && r.indexLost && old != nil && old.Class == pack.Source ||
@@ -128,12 +117,12 @@ func (s *Scope) lookUp(name string, isDir bool, old *listing.Node, below bool) (
 			says.tracked = true
 			break
 		}
-		if says.ignored = r.match(path, isDir); says.ignored != nil {
+		if says.ignored = r.match(name, isDir); says.ignored != nil {
 			break
 		}
 	}
 	for i := 0; i < len(s.repos) && !isDir; i++ {
-		if filter, decided := s.repos[i].filter(path); decided && !encrypts(says.filter) {
+		if filter, decided := s.repos[i].filter(name); decided && !encrypts(says.filter) {
 			says.filter = filter
 		}
 	}

@@ -113,3 +113,16 @@ func (l *Log) assemble(ctx context.Context, shards []pack.Piece) (*listing.Node,
 	}
 	return listing.Assemble(decoded)
 }
+
+// Marked returns the listing of a version's checkpoint, given the version's own.
+func (l *Log) Marked(ctx context.Context, version Version, tree *listing.Node) (*listing.Node, error) {
+	if version.Checkpoint.Entry == version.Entry {
+		return tree, nil
+	}
+	_, marked, err := l.Tree(ctx, version.Checkpoint.Entry, Held{})
+	if err != nil {
+		return nil, err
+	}
+	// Deriving it from tree makes the two share what they have in common.
+	return listing.Decode(tree, listing.Encode(tree, marked, listing.Stored), listing.Stored)
+}

@@ -1,0 +1,143 @@
+package cairn
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/cairn-workspaces/cairn/internal/workdir"
+	"github.com/cairn-workspaces/cairn/internal/wslog"
+)
+
+// The limits of a checkpoint's description, in bytes.
+const (
+	maxMessage = 64 << 10
+	maxTurn    = 256
+	maxMeta    = 16 << 10
+)
+
+// CheckpointOptions describe a checkpoint. All may be left empty.
+type CheckpointOptions struct {
+	// Message defaults to a summary of the changed source.
+	Message string
+	// Name is another ref for the checkpoint. If nothing changed, the last
+	// checkpoint gets it.
+	Name string
+	// Turn identifies an agent's turn. If a recent checkpoint has the same, the
+	// changes are stored as an autosave, without a new checkpoint.
+	Turn string
+	Meta map[string]string
+	// LFSThreshold sets the size in bytes above which the workspace's source files
+	// are LFS pointers in git (CAIRN_LFS_THRESHOLD). It starts at 5 MiB.
+	LFSThreshold int64
+	// AllowEmpty saves a directory whose files have all gone.
+	AllowEmpty bool
+	// Forget first discards the directory's local state for this workspace, with
+	// any captures in its outbox. It is the way on from [ErrHistoryMissing].
+	Forget bool
+}
+
+// CheckpointResult is the checkpoint that holds the directory's present state.
+type CheckpointResult struct {
+	Checkpoint
+	// Created is false if no new checkpoint was needed.
+	Created   bool   `json:"created"`
+	Workspace string `json:"workspace"`
+	// Problems gives the reason for each skipped and unsettled path.
+	Problems []Note   `json:"problems"`
+	Warnings []string `json:"warnings"`
+	// FilesRead and BytesRead count what the stat cache could not vouch for.
+	FilesRead int   `json:"files_read"`
+	BytesRead int64 `json:"bytes_read"`
+}
+
+// Checkpoint saves the directory. If nothing has changed since the last
+// checkpoint, it adds none and sends nothing.
+//
+// With [ErrNotDurable], [ErrRescued] or [ErrIncomplete], in that order of
+// precedence, it returns the result too.
+func (w *Workspace) Checkpoint(ctx context.Context, options CheckpointOptions) (result *CheckpointResult, err error) {
+	defer explain(&err)
+	save, err := w.saveOptions(options)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(w.root); os.IsNotExist(err) {
+		return nil, w.errNoRoot()
+	}
+	err = w.write(ctx, options.Forget, func(dir *workdir.Dir) error {
+		saved, err := dir.Save(ctx, save)
+		if err != nil {
+			return err
+		}
+		found := saved.Scan
+		result = &CheckpointResult{
+			Checkpoint: checkpointOf(saved.Checkpoint, dir.State.Log.Names), Created: saved.Created, Workspace: dir.Workspace,
+			Problems: notesOf(found.Skipped, found.Unsettled), Warnings: append([]string{}, found.Warnings...),
+			FilesRead: found.FilesRead, BytesRead: found.BytesRead,
+		}
+		result.Skipped, result.Unsettled = pathsOf(found.Skipped), pathsOf(found.Unsettled)
+		if result.Durable = saved.Outage == nil; !result.Created {
+			result.Name = cmp.Or(options.Name, result.Name)
+		}
+		return result.shortfall(saved.Outage)
+	})
+	return result, err
+}
+
+// shortfall says in what way a save is less than all of the directory, on main.
+func (r *CheckpointResult) shortfall(outage error) error {
+	switch {
+	case outage != nil:
+		return failf(ErrNotDurable, "captured on this machine, but not yet in the store: %w; the next `cairn checkpoint` sends it", outage)
+	case r.Branch != wslog.Main:
+		return failf(ErrRescued, "saved on %s, because main holds work that this directory has not seen; "+
+			"`cairn diff main %[1]s` compares them, and `cairn restore` brings this directory to main", r.Branch)
+	case len(r.Problems) == 1:
+		return failf(ErrIncomplete, "saved, but for %s: %s", r.Problems[0].Path, r.Problems[0].Reason)
+	case len(r.Problems) > 1:
+		return failf(ErrIncomplete, "saved, but for %s (%s) and %d more", r.Problems[0].Path, r.Problems[0].Reason, len(r.Problems)-1)
+	}
+	return nil
+}
+
+func (w *Workspace) saveOptions(options CheckpointOptions) (save workdir.SaveOptions, err error) {
+	save = workdir.SaveOptions{
+		// An agent's text must never be the reason that its work is not saved.
+		Message: strings.TrimSpace(strings.NewReplacer("\x00", "", "\r\n", "\n").Replace(strings.ToValidUTF8(options.Message, "\uFFFD"))),
+		Name:    options.Name, Turn: options.Turn, Meta: options.Meta, AllowEmpty: options.AllowEmpty, LFSThreshold: options.LFSThreshold,
+	}
+	if len(save.Message) > maxMessage {
+		const mark = "\n[cut]"
+		save.Message = strings.ToValidUTF8(save.Message[:maxMessage-len(mark)], "") + mark
+	}
+	if options.Name != "" {
+		if err := wslog.CheckName(options.Name); err != nil {
+			return save, failf(ErrInvalid, "%w", err)
+		}
+	}
+	if len(options.Turn) > maxTurn || !utf8.ValidString(options.Turn) {
+		return save, failf(ErrInvalid, "a turn's id must be UTF-8, of at most %d bytes", maxTurn)
+	}
+	size := 0
+	for key, value := range options.Meta {
+		if size += len(key) + len(value); key == "" || size > maxMeta || !utf8.ValidString(key) || !utf8.ValidString(value) {
+			return save, failf(ErrInvalid, "metadata must be UTF-8, with no empty key, and at most %d KiB in all", maxMeta>>10)
+		}
+	}
+	if text := os.Getenv("CAIRN_LFS_THRESHOLD"); text != "" && save.LFSThreshold == 0 {
+		if save.LFSThreshold, err = strconv.ParseInt(text, 10, 64); err != nil || save.LFSThreshold <= 0 {
+			return save, failf(ErrInvalid, "CAIRN_LFS_THRESHOLD is %q, which is not a positive number of bytes", text)
+		}
+	}
+	if save.LFSThreshold < 0 {
+		return save, failf(ErrInvalid, "the LFS threshold must be a positive number of bytes")
+	}
+	if save.Author, err = w.author(); err != nil {
+		return save, err
+	}
+	return save, w.checkRoot()
+}

@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cairn-workspaces/cairn"
+)
+
+func (a *app) log() *cobra.Command {
+	var options cairn.LogOptions
+	command := &cobra.Command{
+		Use:               "log [REF]",
+		Short:             "List checkpoints, newest first",
+		Long:              "List the checkpoints of all branches, newest first, or REF and those it descends from.",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: a.completeRef,
+		RunE: a.withWorkspace(func(ctx context.Context, w *cairn.Workspace, args []string) error {
+			options.Ref = argument(args, 0)
+			checkpoints, err := w.Log(ctx, options)
+			if err != nil {
+				return err
+			}
+			return a.present(checkpoints, nil, func() { a.printLog(w, checkpoints) })
+		}),
+	}
+	command.Flags().IntVarP(&options.Limit, "limit", "n", 0, "list only the newest `N`")
+	return command
+}
+
+func (a *app) printLog(w *cairn.Workspace, checkpoints []cairn.Checkpoint) {
+	if len(checkpoints) == 0 && a.paint.terminal {
+		a.printf("Workspace %s has no checkpoints\n", w.Name())
+	}
+	var rows [][]string
+	for _, c := range checkpoints {
+		branch := c.Branch
+		if a.paint.terminal && branch == "main" { // so that the others stand out
+			branch = ""
+		}
+		rows = append(rows, []string{
+			strconv.FormatUint(c.Number, 10), shortCommit(c.Commit), a.paint.when(c.CreatedAt), branch, oneLine(c.Name),
+			strconv.Itoa(c.FilesChanged), fmt.Sprintf("+%d", c.Additions), fmt.Sprintf("-%d", c.Deletions), a.subject(c.Message),
+		})
+	}
+	a.table([]column{
+		{title: "#", right: true, paint: a.paint.bold}, {title: "COMMIT", paint: a.paint.yellow}, {title: "WHEN"},
+		{title: "BRANCH", paint: a.paint.red}, {title: "NAME", paint: a.paint.cyan}, {title: "FILES", right: true},
+		{right: true, paint: a.paint.green}, {right: true, paint: a.paint.red}, {title: "MESSAGE"},
+	}, rows)
+}
+
+// subject returns the first line of a message, and on a terminal not too much of it.
+func (a *app) subject(message string) string {
+	line := []rune(oneLine(message))
+	if longest := max(a.paint.width-50, 30); a.paint.terminal && len(line) > longest {
+		return strings.TrimSpace(string(line[:longest-1])) + "…"
+	}
+	return string(line)
+}

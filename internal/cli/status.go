@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cairn-workspaces/cairn"
+)
+
+// listedPaths is how many paths of one kind a terminal is shown.
+const listedPaths = 40
+
+func (a *app) status() *cobra.Command {
+	return &cobra.Command{
+		Use:   "status [PATH...]",
+		Short: "Show what is unsaved, or why a path has its class",
+		Long: `Show what is unsaved, what is not yet durable, the store's health and any rescued
+branches. With paths, show the class of each and the reason for it.`,
+		Example: `  cairn status
+  cairn status .env dist/app.js`,
+		RunE: a.withWorkspace(func(ctx context.Context, w *cairn.Workspace, paths []string) error {
+			if len(paths) > 0 {
+				return a.explain(ctx, w, paths)
+			}
+			status, err := w.Status(ctx)
+			if err != nil {
+				return err
+			}
+			return a.present(status, nil, func() { a.printStatus(status) })
+		}),
+	}
+}
+
+func (a *app) explain(ctx context.Context, w *cairn.Workspace, paths []string) error {
+	explanations, err := w.Explain(ctx, a.fromRoot(w, paths...)...)
+	if err != nil {
+		return err
+	}
+	return a.present(explanations, nil, func() {
+		var rows [][]string
+		for _, e := range explanations {
+			rows = append(rows, []string{e.Path.String(), string(e.Class), e.Reason})
+		}
+		a.table([]column{{title: "PATH"}, {title: "CLASS", paint: a.paint.cyan}, {title: "REASON"}}, rows)
+	})
+}
+
+func (a *app) printStatus(s *cairn.Status) {
+	if s.Workspace == "" {
+		a.printf("%s is not saved yet; `cairn checkpoint` starts a workspace in %s\n", s.Root, printable(s.Store))
+	} else {
+		a.printf("Workspace %s in %s (%s)\n", a.paint.bold(s.Workspace), printable(s.Store), s.Mode)
+	}
+	if c := s.Checkpoint; c != nil {
+		a.printf("At checkpoint %d on %s, %s: %s\n", c.Number, c.Branch, a.paint.when(c.CreatedAt), oneLine(c.Message))
+	}
+	if s.StoreError != "" {
+		a.printf("%s %s\n", a.paint.red("Degraded:"), printable(s.StoreError))
+	}
+	if len(s.Pending) > 0 {
+		a.printf("%s %s, the oldest from %s; `cairn checkpoint` sends them\n", a.paint.red("Not yet durable:"),
+			counted(len(s.Pending), "capture"), a.paint.when(s.Pending[0].CreatedAt))
+	}
+	switch {
+	case s.Restoring:
+		a.printf("%s `cairn restore` completes it\n", a.paint.yellow("A restore has not finished:"))
+	case s.Behind:
+		a.printf("%s a checkpoint would go to a rescued branch; `cairn restore` catches up\n", a.paint.yellow("Not at the head of main:"))
+	}
+	a.printRescued(s.Rescued)
+	if !s.Restoring {
+		a.printUnsaved(s)
+	}
+	a.printNotes("Kept private, though git would not", s.Private)
+	a.printNotes("Cannot be captured", s.Problems)
+	a.warn(s.Warnings...)
+}
+
+func (a *app) printUnsaved(s *cairn.Status) {
+	if len(s.Unsaved)+s.UnsavedDeps+s.UnsavedState == 0 {
+		a.printf("Nothing has changed since the last checkpoint\n")
+		return
+	}
+	a.printf("\nChanged since the last checkpoint:\n")
+	paint := map[cairn.ChangeKind]func(string) string{cairn.Added: a.paint.green, cairn.Modified: a.paint.yellow, cairn.Deleted: a.paint.red}
+	a.printSome(len(s.Unsaved), func(i int) {
+		kind := s.Unsaved[i].Kind
+		a.printf("  %s%s%s\n", paint[kind](string(kind)), strings.Repeat(" ", 10-len(kind)), s.Unsaved[i].Path)
+	})
+	if s.UnsavedDeps > 0 {
+		a.printf("  deps      %s\n", counted(s.UnsavedDeps, "path"))
+	}
+	if s.UnsavedState > 0 {
+		a.printf("  state     %s\n", counted(s.UnsavedState, "path"))
+	}
+}
+
+func (a *app) printRescued(branches []string) {
+	if len(branches) > 0 {
+		a.printf("%s %s; `cairn diff main BRANCH` shows what one holds\n", a.paint.yellow("Rescued work, not on main:"), strings.Join(branches, ", "))
+	}
+}
+
+func (a *app) printNotes(title string, notes []cairn.Note) {
+	if len(notes) > 0 {
+		a.printf("\n%s:\n", title)
+		a.printSome(len(notes), func(i int) { a.printf("  %s  %s\n", notes[i].Path, a.paint.faint("("+notes[i].Reason+")")) })
+	}
+}
+
+// printSome prints the lines of a list, or on a terminal the first of a long one.
+func (a *app) printSome(count int, line func(i int)) {
+	for i := range count {
+		if a.paint.terminal && i == listedPaths {
+			a.printf("  and %d more; --json lists all\n", count-i)
+			return
+		}
+		line(i)
+	}
+}

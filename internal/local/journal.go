@@ -1,0 +1,205 @@
+package local
+
+import (
+	"cmp"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"os"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/cairn-workspaces/cairn/internal/listing"
+	"github.com/cairn-workspaces/cairn/internal/pack"
+	"github.com/cairn-workspaces/cairn/internal/wire"
+)
+
+// The state file is records: one whose kind is the version, the shards of a
+// listing, then updates. An update holds the changes to that listing, the State
+// as JSON, and its other listings, each as changes to the next newer one. So a
+// turn appends what it changed, and the last whole update is the state.
+//
+// A record is its length, its checksum, its kind and its body.
+const (
+	shardRecord  = 's'
+	updateRecord = 'u'
+	recordHeader = 4 + 4
+)
+
+// journal is how much of the state file is valid, and the listing that it ends with.
+type journal struct {
+	shardBytes, size int64
+	newest           *listing.Node
+}
+
+func appendRecord(out []byte, kind byte, body []byte) []byte {
+	out = binary.LittleEndian.AppendUint32(out, uint32(1+len(body)))
+	out = binary.LittleEndian.AppendUint32(out, crc32.Update(crc32.ChecksumIEEE([]byte{kind}), crc32.IEEETable, body))
+	return append(append(out, kind), body...)
+}
+
+// nextRecord splits off a record's kind and body, which are nil if it is torn.
+func nextRecord(data []byte) (record, rest []byte) {
+	if len(data) < recordHeader {
+		return nil, nil
+	}
+	end := recordHeader + int64(binary.LittleEndian.Uint32(data))
+	if end == recordHeader || end > int64(len(data)) || crc32.ChecksumIEEE(data[recordHeader:end]) != binary.LittleEndian.Uint32(data[4:]) {
+		return nil, nil
+	}
+	return data[recordHeader:end], data[end:]
+}
+
+// Load reads the state. A damaged file gives an earlier state, or the empty one.
+// Either is safe: a writer that is behind the log cannot replace what is in it.
+func (f *Folder) Load() (*State, error) {
+	data, err := os.ReadFile(f.path("state"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return Empty(), nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var state *State
+	state, f.journal, err = decodeState(data)
+	if errors.Is(err, wire.ErrNewer) {
+		return nil, fmt.Errorf("%s: %w", f.path("state"), err)
+	}
+	if err != nil {
+		state, f.journal = Empty(), journal{}
+	}
+	f.holdsSynced = len(state.Outbox) > 0
+	f.loadInline(state)
+	return state, nil
+}
+
+func decodeState(data []byte) (*State, journal, error) {
+	version, rest := nextRecord(data)
+	if version == nil {
+		return nil, journal{}, wire.ErrCorrupt
+	}
+	if err := wire.CheckVersion(version[0], 0); err != nil {
+		return nil, journal{}, err
+	}
+	var j journal
+	var shards [][]byte
+	var updates []*wire.Decoder
+	for {
+		var record []byte
+		if record, rest = nextRecord(rest); record == nil {
+			break
+		}
+		if j.size = int64(len(data) - len(rest)); record[0] == shardRecord {
+			shards, j.shardBytes = append(shards, record[1:]), j.size
+		} else {
+			updates = append(updates, wire.NewDecoder(record[1:]))
+		}
+	}
+	tree, err := assemble(shards)
+	for i := 0; i < len(updates) && err == nil; i++ {
+		tree, err = listing.Decode(tree, updates[i].Bytes(len(data)), listing.Local)
+	}
+	if err != nil || len(updates) == 0 {
+		return nil, journal{}, cmp.Or(err, wire.ErrCorrupt)
+	}
+	last, state := updates[len(updates)-1], new(State)
+	if err := json.Unmarshal(last.Bytes(len(data)), state); err != nil || slices.Contains(state.Outbox, nil) {
+		return nil, journal{}, wire.ErrCorrupt
+	}
+	j.newest = tree
+	for _, place := range slices.Backward(state.trees()) {
+		if tree, err = listing.Decode(tree, last.Bytes(len(data)), listing.Local); err != nil {
+			return nil, journal{}, err
+		}
+		*place = tree
+	}
+	return state, j, last.Err()
+}
+
+func assemble(shards [][]byte) (*listing.Node, error) {
+	decoded := make([][]listing.Change, len(shards))
+	var budget listing.Budget
+	var group errgroup.Group
+	group.SetLimit(pack.Workers())
+	for i, records := range shards {
+		group.Go(func() (err error) {
+			decoded[i], err = listing.Records(nil, records, listing.Local, &budget)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return listing.Assemble(decoded)
+}
+
+func encodeUpdate(state *State, from *listing.Node) ([]byte, error) {
+	description, err := json.Marshal(state)
+	if err != nil {
+		return nil, err
+	}
+	tree := state.Newest()
+	body := wire.AppendBytes(wire.AppendBytes(nil, listing.Encode(from, tree, listing.Local)), description)
+	for _, older := range slices.Backward(state.trees()) {
+		body, tree = wire.AppendBytes(body, listing.Encode(tree, *older, listing.Local)), *older
+	}
+	return appendRecord(nil, updateRecord, body), nil
+}
+
+// Save writes the state, without waiting for the disk: see Sync.
+func (f *Folder) Save(state *State) error {
+	j := &f.journal
+	if len(j.newest.Entries()) == 0 || j.size-j.shardBytes > max(j.shardBytes/4, 512<<10) {
+		return f.Rewrite(state)
+	}
+	update, err := encodeUpdate(state, j.newest)
+	if err != nil {
+		return err
+	}
+	file, err := os.OpenFile(f.path("state"), os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	if err = file.Truncate(j.size); err == nil { // drops a torn record
+		_, err = file.WriteAt(update, j.size)
+	}
+	if err = errors.Join(err, file.Close()); err == nil {
+		j.size, j.newest = j.size+int64(len(update)), state.Newest()
+	}
+	return err
+}
+
+// Rewrite writes the state afresh. That is needed when stamps were set in place.
+func (f *Folder) Rewrite(state *State) error {
+	parts := [][]byte{appendRecord(nil, wire.Version, nil)}
+	j := journal{shardBytes: int64(len(parts[0])), newest: state.Newest()}
+	for records := range listing.Shards(j.newest, listing.Local) {
+		parts = append(parts, appendRecord(nil, shardRecord, records))
+		j.shardBytes += int64(len(parts[len(parts)-1]))
+	}
+	update, err := encodeUpdate(state, j.newest)
+	if err != nil {
+		return err
+	}
+	j.size = j.shardBytes + int64(len(update))
+	// A capture that waits was synced, and must stay so.
+	if err := replace(f.path("state"), f.holdsSynced, append(parts, update)...); err != nil {
+		return err
+	}
+	f.journal = j
+	return nil
+}
+
+// Sync makes the state and the outbox survive a power cut. A save that reached
+// the store does not need that, so a healthy turn never waits for the disk.
+func (f *Folder) Sync() error {
+	waiting, err := os.ReadDir(f.path("outbox"))
+	for _, file := range waiting {
+		err = errors.Join(err, syncPath(f.path("outbox", file.Name())))
+	}
+	return errors.Join(err, syncPath(f.path("outbox")), syncPath(f.path("state")), syncPath(f.dir))
+}

@@ -1,0 +1,274 @@
+// Package verify checks all that a workspace has stored: each entry, the state
+// and the listings that the entries add up to, and every byte of every pack.
+package verify
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/cairn-workspaces/cairn/internal/gitview"
+	"github.com/cairn-workspaces/cairn/internal/listing"
+	"github.com/cairn-workspaces/cairn/internal/pack"
+	"github.com/cairn-workspaces/cairn/internal/progress"
+	"github.com/cairn-workspaces/cairn/internal/store"
+	"github.com/cairn-workspaces/cairn/internal/wire"
+	"github.com/cairn-workspaces/cairn/internal/wslog"
+)
+
+// Problem is one damaged or missing object.
+type Problem struct {
+	Object string
+	Cause  error
+	// Path and Checkpoint are one place where its content is needed, if any is.
+	Path       string
+	Checkpoint uint64
+}
+
+// Report is what a check found.
+type Report struct {
+	Entries, Packs int
+	Checkpoints    uint64
+	Bytes          int64
+	Problems       []Problem
+}
+
+// place is a piece, without the pointer that keeps two equal ones apart.
+type place struct {
+	block        pack.Block
+	hash         wire.Hash
+	offset, size uint32
+}
+
+// user is the first path, and checkpoint, that needs a piece.
+type user struct {
+	path       string
+	checkpoint uint64
+}
+
+type checker struct {
+	log      *wslog.Log
+	progress *progress.Meter
+	needed   map[pack.Object]map[place]user
+
+	mu       sync.Mutex
+	report   Report
+	problems map[string]Problem
+}
+
+// Run checks a workspace. Without readData, packs are only checked to be there
+// and long enough. Damage goes in the report; an error means that there is no answer.
+func Run(ctx context.Context, log *wslog.Log, readData bool, meter *progress.Meter) (*Report, error) {
+	c := &checker{log: log, progress: meter, needed: map[pack.Object]map[place]user{}, problems: map[string]Problem{}}
+	entries, err := log.List(ctx, 0, 0)
+	if err != nil {
+		return nil, err
+	}
+	// Listed second, so that it has every pack that those entries name.
+	packs, err := log.Store.List(ctx, log.Workspace+"/packs", "", 0)
+	if err != nil {
+		return nil, err
+	}
+	sizes := map[pack.Object]int64{}
+	for _, entry := range entries {
+		sizes[pack.Object{Entry: entry.Number}] = entry.Size
+		meter.Expect(progress.Verifying, 1, entry.Size)
+	}
+	for _, object := range packs {
+		if id := (wire.ID{}); id.UnmarshalText([]byte(object.Name)) == nil {
+			sizes[pack.Object{Pack: id}] = object.Size
+			if c.report.Packs++; readData {
+				meter.Expect(progress.Verifying, 1, object.Size)
+			}
+		}
+	}
+	c.report.Entries = len(entries)
+	if err := c.replay(ctx, entries); err != nil {
+		return nil, err
+	}
+	if err := c.content(ctx, sizes, readData); err != nil {
+		return nil, err
+	}
+	c.report.Problems = slices.SortedFunc(maps.Values(c.problems), func(a, b Problem) int { return cmp.Compare(a.Object, b.Object) })
+	return &c.report, nil
+}
+
+// note records damage, and returns any other error.
+func (c *checker) note(object pack.Object, needs user, err error) error {
+	if !errors.Is(err, wire.ErrCorrupt) {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	name := object.Name(c.log.Workspace)
+	if known, seen := c.problems[name]; !seen || known.Path == "" && needs.path != "" {
+		c.problems[name] = Problem{Object: name, Cause: err, Path: needs.path, Checkpoint: needs.checkpoint}
+	}
+	return nil
+}
+
+func (c *checker) read(bytes int) {
+	c.progress.Add(1, int64(bytes))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.report.Bytes += int64(bytes)
+}
+
+func (c *checker) need(pieces []pack.Piece, by user) {
+	for _, piece := range pieces {
+		if piece.IsHole() {
+			continue
+		}
+		object, at := piece.Block.Object, place{*piece.Block, piece.Hash, piece.Offset, piece.Size}
+		if c.needed[object] == nil {
+			c.needed[object] = map[place]user{}
+		}
+		if _, seen := c.needed[object][at]; !seen {
+			c.needed[object][at] = by
+		}
+	}
+}
+
+// replay reads the entries from the first on, and notes the content that they name.
+func (c *checker) replay(ctx context.Context, listed []wslog.Listed) error {
+	const window = 32
+	slices.Reverse(listed)
+	var state wslog.State
+	var held wslog.Held
+	next := uint64(1)
+	for batch := range slices.Chunk(listed, window) {
+		c.log.Forget()
+		entries := make([]*wslog.Entry, len(batch))
+		var group errgroup.Group
+		for i, row := range batch {
+			group.Go(func() (err error) {
+				entries[i], err = c.log.Entry(ctx, row.Number)
+				c.read(int(row.Size))
+				return c.note(pack.Object{Entry: row.Number}, user{}, err)
+			})
+		}
+		if err := group.Wait(); err != nil {
+			return err
+		}
+		for i, entry := range entries {
+			if number := batch[i].Number; number != next {
+				_ = c.note(pack.Object{Entry: next}, user{}, wire.Corruptf("entries %d to %d are missing", next, number-1))
+			}
+			if next = batch[i].Number + 1; entry == nil {
+				continue
+			}
+			c.report.Checkpoints = entry.Checkpoints
+			if err := c.note(pack.Object{Entry: entry.Number}, user{}, errors.Join(c.follow(&state, entry), c.listing(ctx, &held, entry))); err != nil {
+				return err
+			}
+		}
+	}
+	c.log.Forget()
+	return nil
+}
+
+// follow checks that an entry goes on from the state and, if it is a base, sums it up rightly.
+func (c *checker) follow(state *wslog.State, entry *wslog.Entry) (err error) {
+	base := entry.State
+	if state.Last+1 == entry.Number { // otherwise, what broke the line has been reported
+		delta := *entry
+		delta.State = nil
+		*state, err = state.After(&delta)
+		if err == nil && base != nil && !bytes.Equal(summary(*state), summary(*base)) {
+			err = wire.Corruptf("base %d does not sum up the entries before it", entry.Number)
+		}
+	}
+	if base != nil {
+		*state = *base
+		for _, page := range base.Pages {
+			c.need([]pack.Piece{page.Piece}, user{checkpoint: page.First})
+		}
+	}
+	return err
+}
+
+func summary(s wslog.State) []byte {
+	text, _ := json.Marshal(wslog.State{Branches: s.Branches, Names: s.Names, Settings: s.Settings, Checkpoints: s.Checkpoints})
+	return text
+}
+
+// listing rebuilds a save's tree, and checks its commit.
+func (c *checker) listing(ctx context.Context, held *wslog.Held, entry *wslog.Entry) error {
+	if entry.Save == nil {
+		return nil
+	}
+	c.need(entry.Save.Shards, user{checkpoint: entry.Checkpoints})
+	version, tree, err := c.log.Tree(ctx, entry.Number, *held)
+	if err != nil {
+		return err
+	}
+	for change := range listing.Diff(held.Tree, tree) {
+		if change.New != nil {
+			c.need(change.New.Pieces, user{change.Path, version.Checkpoint.Number})
+		}
+	}
+	*held = wslog.Held{Entry: entry.Number, Tree: tree}
+	commit, row := []byte(entry.Save.Commit), version.Checkpoint
+	if len(commit) > 0 && (gitview.ObjectID("commit", commit) != row.Commit || !bytes.HasPrefix(commit, fmt.Appendf(nil, "tree %s\n", row.Tree))) {
+		return wire.Corruptf("the commit of checkpoint %d does not have its id", row.Number)
+	}
+	return nil
+}
+
+// content checks the packs, and every piece that some listing names.
+func (c *checker) content(ctx context.Context, sizes map[pack.Object]int64, readData bool) error {
+	objects := slices.Collect(maps.Keys(c.needed))
+	for object := range sizes {
+		if c.needed[object] == nil && object.Entry == 0 {
+			objects = append(objects, object)
+		}
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(6)
+	for _, object := range objects {
+		group.Go(func() error {
+			var pieces []pack.Piece
+			var first user
+			end := int64(0)
+			for at, by := range c.needed[object] {
+				pieces = append(pieces, pack.Piece{Hash: at.hash, Block: &at.block, Offset: at.offset, Size: at.size})
+				if end = max(end, int64(at.block.Offset)+int64(at.block.Length)); first == (user{}) || cmp.Or(cmp.Compare(by.checkpoint, first.checkpoint), cmp.Compare(by.path, first.path)) < 0 {
+					first = by
+				}
+			}
+			var err error
+			if size, exists := sizes[object]; !exists {
+				err = wire.Corruptf("it is missing")
+			} else if size < end {
+				err = wire.Corruptf("it has %d bytes, and at least %d are needed", size, end)
+			} else if readData {
+				err = c.object(ctx, object, pieces)
+			}
+			return c.note(object, first, err)
+		})
+	}
+	return group.Wait()
+}
+
+func (c *checker) object(ctx context.Context, object pack.Object, pieces []pack.Piece) error {
+	if object.Entry == 0 {
+		data, err := store.ReadAll(ctx, c.log.Store, object.Name(c.log.Workspace), pack.MaxObject)
+		if c.read(len(data)); err == nil {
+			err = pack.Check(data, object.Pack)
+		}
+		if err != nil {
+			return c.log.Damaged(object, err)
+		}
+		c.log.Hold(object, data)
+		defer c.log.Release(object)
+	}
+	return c.log.Each(ctx, pieces, func(int, []byte) error { return nil })
+}

@@ -1,0 +1,164 @@
+package workdir
+
+import (
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/cairn-workspaces/cairn/internal/listing"
+	"github.com/cairn-workspaces/cairn/internal/pack"
+	"github.com/cairn-workspaces/cairn/internal/scan"
+	"github.com/cairn-workspaces/cairn/internal/store"
+	"github.com/cairn-workspaces/cairn/internal/wire"
+	"github.com/cairn-workspaces/cairn/internal/wslog"
+)
+
+// smallTurn is the amount to read below which it is quicker to send content
+// again than to find out whether the store has it under another path.
+const smallTurn = 256 << 10
+
+// capture is one scan of the disk on its way to the outbox.
+type capture struct {
+	*Dir
+	options  SaveOptions
+	settings wslog.Settings // those that it changes
+	intent   wslog.Intent
+	head     wslog.Version // for a stranger that may yet adopt it
+
+	known   *listing.Node
+	scanner *scan.Scanner
+	found   *scan.Result
+}
+
+// finish reads what changed and, if there is anything to save, puts it in the outbox.
+func (c *capture) finish(ctx context.Context) error {
+	writer := pack.NewWriter(ctx, c.upload, c.folder.Cache())
+	defer writer.Abort()
+	if c.scanner.Pending() > smallTurn {
+		c.offerStored(ctx, writer)
+	}
+	var err error
+	if c.found, err = c.scanner.Read(ctx, writer); err != nil {
+		return err
+	}
+	if err := c.check(); err != nil {
+		return err
+	}
+	tree, depsLeftOut, err := c.keepDeps(c.known, c.found.Tree)
+	if err != nil {
+		return err
+	}
+	if adopted, err := c.adoptHead(ctx); err != nil {
+		return err
+	} else if adopted {
+		tree = c.known
+	}
+	newest, ahead := c.State.Newest(), len(c.State.Outbox)
+	if c.State.Log.BaseDue(ahead) && listing.Distance(newest, tree) > listing.Unseen {
+		if tree, err = scan.Regroup(ctx, c.root, c.known, tree, writer); err != nil {
+			return err
+		}
+	}
+	inline, err := writer.Close(c.State.Log.Last+1+uint64(ahead), wslog.HeaderSize)
+	if err != nil {
+		return err
+	}
+	if err := c.decide(tree); err != nil {
+		return err
+	}
+	if err := c.remember(); err != nil {
+		return err
+	}
+	verified := c.rebooted()
+	if verified {
+		c.State.Unsynced = nil
+	}
+	if c.intent == "" || c.intent == wslog.AsName {
+		if err := c.keepStamps(tree, verified); err != nil || c.intent == "" {
+			return err
+		}
+		tree, inline = c.State.Newest(), nil
+	}
+
+	for _, path := range c.found.Granted {
+		c.settings.Released = append(c.settings.Released, wire.Path(path))
+	}
+	proposal := &wslog.Proposal{ID: wire.NewID(), Intent: c.intent, Settings: c.settings, Platform: c.platform(), Tree: tree, Inline: inline}
+	if depsLeftOut {
+		proposal.Platform = c.State.Lineage.Platform
+	}
+	if err := c.describe(ctx, proposal); err != nil {
+		return err
+	}
+	c.State.Root, c.State.DepsLeftOut = c.identity(), depsLeftOut
+	if err := c.folder.Enqueue(c.State, proposal); err != nil {
+		return err
+	}
+	c.folder.ForgetAttempts()
+	return nil
+}
+
+// keepStamps records the stat cache of a scan that found nothing to save. A
+// directory's new mtime is not stored, so it must not enter the listing either.
+func (c *capture) keepStamps(tree *listing.Node, always bool) error {
+	newest := c.State.Newest()
+	var changes []listing.Change
+	for change := range listing.Diff(newest, tree) {
+		if change.Old.MTime == change.New.MTime && change.Old.Stamp != change.New.Stamp {
+			node := *change.Old
+			node.Stamp = change.New.Stamp
+			changes = append(changes, listing.Change{Path: change.Path, New: &node})
+		}
+	}
+	if len(changes) == 0 && !always {
+		return nil
+	}
+	restamped, err := listing.Apply(newest, changes)
+	if err != nil {
+		return err
+	}
+	c.State.Restamp(restamped)
+	return c.folder.Save(c.State)
+}
+
+// offerStored tells the writer of all content that is known to be stored.
+func (d *Dir) offerStored(ctx context.Context, writer *pack.Writer) {
+	spooled, _ := d.folder.Spooled() // without them, their content is only stored again
+	var group errgroup.Group
+	group.SetLimit(16)
+	for _, spare := range d.folder.Spares() {
+		group.Go(func() error {
+			object := spare.Pieces[0].Block.Object
+			if spare.Attempt && !slices.Contains(spooled, object.Pack) {
+				if d.down() != nil {
+					return nil
+				}
+				if _, err := store.Get(ctx, d.Remote, object.Name(d.Workspace), store.Range{Length: 1}); err != nil {
+					if store.Transient(err) {
+						_ = d.tolerate(ctx, err)
+					}
+					return nil
+				}
+			}
+			writer.Know(spare.Class, spare.Pieces)
+			return nil
+		})
+	}
+	_ = group.Wait()
+	for node := range d.State.Newest().Nodes() {
+		writer.Know(node.Class, node.Pieces)
+	}
+}
+
+// upload sends a pack or, in an outage, keeps it for later.
+func (d *Dir) upload(ctx context.Context, p pack.Pack) error {
+	d.folder.NoteAttempt(p)
+	if d.down() == nil {
+		err := d.Log.Upload(ctx, p)
+		if err == nil || d.tolerate(ctx, err) != nil {
+			return err
+		}
+	}
+	return d.folder.Spool(p)
+}

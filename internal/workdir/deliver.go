@@ -1,0 +1,165 @@
+package workdir
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/cairn-workspaces/cairn/internal/listing"
+	"github.com/cairn-workspaces/cairn/internal/local"
+	"github.com/cairn-workspaces/cairn/internal/pack"
+	"github.com/cairn-workspaces/cairn/internal/store"
+	"github.com/cairn-workspaces/cairn/internal/wslog"
+)
+
+const (
+	// confirmAfter is how long a bucket is trusted to hold what it held. Creating
+	// entry N+1 succeeds in a bucket that was emptied, too.
+	confirmAfter = 15 * time.Minute
+	// worthNoting is the least dropped content that is remembered as spare.
+	worthNoting = 1 << 20
+)
+
+func (d *Dir) contact() local.Contact {
+	return local.Contact{Endpoint: d.Remote.Endpoint, Time: time.Now()}
+}
+
+// deliver appends the outbox to the log, in order. An outage is no error: it
+// leaves the rest waiting.
+func (d *Dir) deliver(ctx context.Context) error {
+	if len(d.State.Outbox) == 0 || d.down() != nil {
+		return nil
+	}
+	err := d.checkStore(ctx)
+	if err == nil {
+		err = d.unspool(ctx)
+	}
+	for err == nil && len(d.State.Outbox) > 0 {
+		var entry *wslog.Entry
+		entry, err = d.Log.Append(ctx, d.State.Log, d.State.Lineage, d.State.Saved, d.State.Outbox[0])
+		if errors.Is(err, wslog.ErrLost) {
+			err = d.fallBehind(ctx)
+		} else if err == nil {
+			err = d.advance(entry)
+		}
+	}
+	return d.tolerate(ctx, err)
+}
+
+// checkStore makes sure, when that is due, that the store can take a commit. Most
+// turns pass without a request.
+func (d *Dir) checkStore(ctx context.Context) error {
+	var group errgroup.Group
+	group.Go(func() error { return d.probe(ctx) })
+	last := d.State.Contact
+	if d.Remote.Path != "" || last.Endpoint != d.Remote.Endpoint || time.Since(last.Time).Abs() > confirmAfter || d.State.Log.BaseDue(0) {
+		group.Go(func() error {
+			err := d.Log.Confirm(ctx, d.State.Log)
+			if err == nil {
+				d.State.Contact = d.contact()
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+// probe checks, once for each store, that it honours create-only writes.
+func (d *Dir) probe(ctx context.Context) error {
+	address := d.Remote.Endpoint + " " + string(d.Binding.Store)
+	if d.Remote.Path != "" || d.Home.Trusts(address) {
+		return nil
+	}
+	if err := store.Probe(ctx, d.Remote, d.Workspace+"/probe"); err != nil {
+		return err
+	}
+	return d.Home.Trust(address)
+}
+
+// unspool uploads the packs that waited. They go before any entry, as an entry
+// may name any of them.
+func (d *Dir) unspool(ctx context.Context) error {
+	ids, err := d.folder.Spooled()
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(4)
+	for _, id := range ids {
+		group.Go(func() error {
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			return d.folder.Unspool(id, func(p pack.Pack) error { return d.Log.Upload(ctx, p) })
+		})
+	}
+	return group.Wait()
+}
+
+// fallBehind reads what other writers appended, and moves the outbox behind it.
+// The lineage stays, so the next Append sees whether it is still the head.
+func (d *Dir) fallBehind(ctx context.Context) error {
+	known := d.State.Log
+	latest, err := d.Latest(ctx)
+	if err == nil && latest.Last == known.Last { // the listing lags, but the entry that won has been read
+		var winner *wslog.Entry
+		if winner, err = d.Log.Entry(ctx, known.Last+1); err == nil {
+			latest, err = known.After(winner)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	for _, p := range d.State.Outbox {
+		p.Tree = wslog.Renumber(p.Tree, known.Last, latest.Last-known.Last)
+	}
+	d.State.Log = latest
+	return d.folder.Save(d.State)
+}
+
+// advance records that the first capture of the outbox is in the log.
+func (d *Dir) advance(entry *wslog.Entry) (err error) {
+	state, p := d.State, d.State.Outbox[0]
+	if state.Log, err = state.Log.After(entry); err != nil {
+		return err
+	}
+	before := state.Saved
+	state.Lineage, state.Saved, state.Outbox = state.Lineage.After(entry), p.Tree, state.Outbox[1:]
+	if entry.Save != nil && entry.Save.Checkpoint != nil {
+		state.Marked = p.Tree
+	}
+	if err := d.folder.Save(state); err != nil {
+		return err
+	}
+	d.folder.Sweep(state)
+	if len(before.Children) > 0 {
+		d.noteDropped(before, p.Tree)
+		if entry.State != nil {
+			d.folder.TrimCache(state)
+		}
+	}
+	return nil
+}
+
+// noteDropped remembers the content of the files that a save removed or replaced.
+func (d *Dir) noteDropped(before, after *listing.Node) {
+	var pieces [pack.State + 1][]pack.Piece
+	var bytes [pack.State + 1]int64
+	for change := range listing.Diff(before, after) {
+		// An edited large file keeps most of its chunks.
+		if old := change.Old; old.IsFile() && !listing.SameContent(old, change.New) && (change.New == nil || len(old.Pieces) == 1) {
+			for _, piece := range old.Pieces {
+				if !piece.IsHole() {
+					pieces[old.Class], bytes[old.Class] = append(pieces[old.Class], piece), bytes[old.Class]+int64(piece.Size)
+				}
+			}
+		}
+	}
+	for class := range pieces {
+		if bytes[class] >= worthNoting {
+			d.folder.NoteDropped(pack.Class(class), pieces[class])
+		}
+	}
+}

@@ -1,0 +1,134 @@
+// Package workdir is a directory as a writer of its workspace: it saves the disk
+// to the log, and makes the disk equal to a save.
+//
+// Its invariants:
+//
+//   - A capture is in the local outbox, with its id, before its entry is sent. It
+//     leaves only when that id has been seen in the log.
+//   - The lineage names the save that the disk was last made equal to. A capture
+//     goes on a branch only if that save is still the branch's head. A disk that
+//     cannot prove its lineage has none.
+//   - The disk is changed only where what it holds is in the store, and is marked
+//     as restoring until the change is complete.
+package workdir
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/cairn-workspaces/cairn/internal/fsys"
+	"github.com/cairn-workspaces/cairn/internal/local"
+	"github.com/cairn-workspaces/cairn/internal/pack"
+	"github.com/cairn-workspaces/cairn/internal/progress"
+	"github.com/cairn-workspaces/cairn/internal/store"
+	"github.com/cairn-workspaces/cairn/internal/wire"
+	"github.com/cairn-workspaces/cairn/internal/wslog"
+)
+
+// Remote is a store, and what a writer must know of its kind.
+type Remote struct {
+	store.Store
+	// Endpoint is the server behind the store's address, if that can vary.
+	Endpoint string
+	// Path is set if the store is a directory, where a read costs next to nothing.
+	Path string
+	// Make creates the store if it is missing, where that is Cairn's to do.
+	Make func() error
+}
+
+// Config names a directory and its workspace.
+type Config struct {
+	local.Binding
+	Home     local.Home
+	Remote   Remote
+	Progress *progress.Meter
+}
+
+// Dir is a directory during one operation. Save and Restore need the directory's lock.
+type Dir struct {
+	Config
+	State *local.State
+	Log   *wslog.Log
+
+	root   fsys.Dir
+	folder *local.Folder
+
+	mu     sync.Mutex
+	outage error // why the store is not being tried any more
+}
+
+// Open reads a directory's local state. With forget, it erases that first.
+func Open(config Config, forget bool) (*Dir, error) {
+	d := &Dir{Config: config, folder: config.Home.Folder(config.Binding)}
+	d.Log = wslog.New(&pack.Reader{Store: config.Remote, Workspace: config.Workspace, Cache: d.folder.Cache()})
+	var err error
+	if forget {
+		err = d.folder.Erase()
+	}
+	if err == nil {
+		d.State, err = d.folder.Load()
+	}
+	if err != nil {
+		return nil, err
+	}
+	if d.root, err = fsys.OpenRoot(string(config.Root)); err != nil {
+		return nil, &fs.PathError{Op: "open", Path: config.Root.String(), Err: err}
+	}
+	return d, nil
+}
+
+// Close releases the directory.
+func (d *Dir) Close() { d.root.Close() }
+
+// Latest returns the workspace's present state. It fails if the log does not go
+// on from what this directory has seen. On damage, see wslog.Log.Load.
+func (d *Dir) Latest(ctx context.Context) (latest wslog.State, err error) {
+	known := d.State.Log
+	var confirm errgroup.Group
+	confirm.Go(func() error { return d.Log.Confirm(ctx, known) })
+	latest, err = d.Log.Load(ctx, known)
+	if unconfirmed := confirm.Wait(); errors.Is(unconfirmed, wslog.ErrReplaced) || err == nil && unconfirmed != nil {
+		return wslog.State{}, unconfirmed
+	}
+	if err == nil && latest.Last < known.Last { // a listing that lags, as on NFS
+		return known, nil
+	}
+	return latest, err
+}
+
+// remember makes the directory remember its workspace.
+func (d *Dir) remember() error {
+	if known, _, err := d.Home.Binding(string(d.Root)); err == nil && known == d.Binding {
+		return nil
+	}
+	return d.Home.Bind(d.Binding)
+}
+
+// isOutage reports whether an error is the store's, and may pass.
+func isOutage(ctx context.Context, err error) bool {
+	_, ofStore := errors.AsType[*store.Error](err)
+	return ofStore && ctx.Err() == nil && !errors.Is(err, store.ErrUnsafe) && !errors.Is(err, wire.ErrCorrupt)
+}
+
+// tolerate notes an outage, and passes any other error on.
+func (d *Dir) tolerate(ctx context.Context, err error) error {
+	if !isOutage(ctx, err) {
+		return err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.outage == nil {
+		d.outage = err
+	}
+	return nil
+}
+
+func (d *Dir) down() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.outage
+}

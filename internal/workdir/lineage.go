@@ -1,0 +1,122 @@
+package workdir
+
+import (
+	"context"
+	"slices"
+
+	"github.com/cairn-workspaces/cairn/internal/classify"
+	"github.com/cairn-workspaces/cairn/internal/fsys"
+	"github.com/cairn-workspaces/cairn/internal/gitview"
+	"github.com/cairn-workspaces/cairn/internal/listing"
+	"github.com/cairn-workspaces/cairn/internal/local"
+	"github.com/cairn-workspaces/cairn/internal/scan"
+	"github.com/cairn-workspaces/cairn/internal/wslog"
+)
+
+func (d *Dir) identity() local.Identity {
+	info, _ := d.root.Stat(".") // a root that has gone has no identity
+	return local.Identity{Inode: info.Inode, Born: d.root.Born(), CTime: info.CTime}
+}
+
+// known returns what the disk held when it was last captured or restored.
+func (d *Dir) known() *listing.Node {
+	if d.State.DepsLeftOut {
+		return withoutDeps(d.State.Newest())
+	}
+	return d.State.Newest()
+}
+
+// rebooted reports whether a crash may have cut off what a restore wrote.
+func (d *Dir) rebooted() bool {
+	return d.State.Unsynced != nil && d.State.Unsynced.Boot != fsys.Boot()
+}
+
+// scanOptions returns what a scan needs, with these changes to the settings.
+func (d *Dir) scanOptions(known *listing.Node, changes wslog.Settings) scan.Options {
+	settings := d.State.Settings().With(changes)
+	options := scan.Options{
+		Root: string(d.Root), Known: known, Reread: d.rebooted(), Own: []string{string(d.Home)},
+		First:     d.State.Log.Last == 0 && len(d.State.Outbox) == 0,
+		Threshold: settings.LFSThreshold, Progress: d.Progress,
+	}
+	if options.Threshold == 0 {
+		options.Threshold = gitview.DefaultThreshold
+	}
+	if d.Remote.Path != "" {
+		options.Own = append(options.Own, d.Remote.Path)
+	}
+	for _, path := range settings.Released {
+		options.Released = append(options.Released, string(path))
+	}
+	slices.Sort(options.Released)
+	return options
+}
+
+// walkOwn walks the disk against its lineage. The scanner is nil if there is no
+// lineage, or this is not the disk that it was recorded for.
+//
+// The root's inode alone does not settle that. An overlay gives it a new one at
+// the first write, so files that are provably the same count too; and a new
+// container of the same image has all the old ones, but from further back.
+func (d *Dir) walkOwn(ctx context.Context, options scan.Options) (*scan.Scanner, error) {
+	if !d.State.HasLineage() {
+		return nil, nil
+	}
+	scanner, err := scan.Start(ctx, d.root, options)
+	if err != nil {
+		return nil, err
+	}
+	then, now := d.State.Root, d.identity()
+	sameRoot := then.Inode == now.Inode && then.Born == now.Born
+	rewound := scanner.Rewound() || then.Inode == now.Inode && now.CTime < then.CTime
+	if rewound && !options.Reread || !sameRoot && !scanner.Recognized() {
+		return nil, nil
+	}
+	return scanner, nil
+}
+
+// becomeStranger drops the lineage. The version only lends its content, so that
+// it is not uploaded again, and its classes, so that private paths stay so.
+func (d *Dir) becomeStranger(log wslog.State, version wslog.Version, tree *listing.Node) {
+	d.State = local.Empty()
+	version.Branch, version.Checkpoint = "", wslog.Checkpoint{}
+	d.State.Log, d.State.Lineage, d.State.Saved = log, version, tree
+}
+
+// standOn records that the disk is equal to a save, whose listing has its stamps.
+func (d *Dir) standOn(log wslog.State, version wslog.Version, tree, marked *listing.Node) {
+	d.State = &local.State{Log: log, Lineage: version, Saved: tree, Marked: marked, Root: d.identity(), Contact: d.contact()}
+}
+
+// lostInCrash reports whether the disk differs from what a restore wrote in a
+// place that nothing has touched since.
+func (d *Dir) lostInCrash(known, found *listing.Node) bool {
+	until := d.State.Unsynced.Until
+	cursor := fsys.NewCursor(d.root)
+	defer cursor.Close()
+	for change := range listing.Diff(known, found) {
+		if change.Old == nil || listing.SameContent(change.Old, change.New) {
+			continue
+		}
+		dir, name, err := cursor.Parent(change.Path)
+		if err != nil { // its directory has gone, and was judged itself
+			continue
+		}
+		info, err := dir.Stat(name)
+		if err == nil && change.New == nil { // it has become scratch
+			continue
+		}
+		if err != nil {
+			info, err = dir.Stat(".")
+		}
+		if err == nil && info.CTime <= until {
+			return true
+		}
+	}
+	return false
+}
+
+// Explain returns the class that the next save would give a path, and why.
+func (d *Dir) Explain(path string) (classify.Verdict, error) {
+	return scan.Explain(d.root, d.scanOptions(d.known(), wslog.Settings{}), path)
+}

@@ -1,0 +1,213 @@
+package workdir
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cairn-workspaces/cairn/internal/apply"
+	"github.com/cairn-workspaces/cairn/internal/fsys"
+	"github.com/cairn-workspaces/cairn/internal/gitview"
+	"github.com/cairn-workspaces/cairn/internal/listing"
+	"github.com/cairn-workspaces/cairn/internal/local"
+	"github.com/cairn-workspaces/cairn/internal/scan"
+	"github.com/cairn-workspaces/cairn/internal/wire"
+	"github.com/cairn-workspaces/cairn/internal/wslog"
+)
+
+// RestoreOptions say what to restore.
+type RestoreOptions struct {
+	// Ref is the save to make the disk equal to. Without one the disk catches up
+	// with main, and keeps its unsaved changes where those do not conflict.
+	Ref string
+	// ForeignDeps restores dependencies that were installed on another platform.
+	ForeignDeps bool
+	// Author is for the checkpoint that rescues unsaved work.
+	Author gitview.Author
+}
+
+// Restored is how a restore ended.
+type Restored struct {
+	apply.Result
+	Log wslog.State
+	// Version is what the disk now stands on. It is zero for a new workspace.
+	Version wslog.Version
+	// Rescued is the branch that unsaved work was put on, if any.
+	Rescued     string
+	KeptChanges bool
+	DepsLeftOut bool
+	DepsMoved   bool // they were installed under another path
+	Warnings    []string
+}
+
+// restore is one call of Restore.
+type restore struct {
+	*Dir
+	options RestoreOptions
+	result  Restored
+
+	tree, marked *listing.Node // of the version
+	target       *listing.Node // tree, less what is left out
+	own          bool          // the lineage holds, and no restore is unfinished
+	found        *scan.Result
+}
+
+// Restore makes the disk equal to a save. Whatever that would destroy, and the
+// log does not hold, is first saved on a rescued branch.
+func (d *Dir) Restore(ctx context.Context, options RestoreOptions) (*Restored, error) {
+	if err := d.prepare(); err != nil {
+		return nil, err
+	}
+	if err := d.deliverAll(ctx); err != nil {
+		return nil, err
+	}
+	unfinished := d.State.Restoring
+	if unfinished != nil {
+		options.Ref = cmp.Or(options.Ref, unfinished.Ref)
+	}
+	r := &restore{Dir: d, options: options}
+	if err := r.findTarget(ctx); err != nil {
+		return nil, err
+	}
+	if r.result.Version.Entry == 0 {
+		return &r.result, d.remember()
+	}
+	if err := r.scanDisk(ctx); err != nil {
+		return nil, err
+	}
+	to, err := r.keepOrRescue(ctx)
+	if err != nil {
+		return nil, err
+	}
+	inPlace := len(r.from().Children) == 0 || unfinished != nil && unfinished.InPlace
+	changed := false
+	r.result.Result, err = apply.Run(ctx, apply.Options{
+		Root: d.root, RootPath: string(d.Root), From: r.from(), To: to, Leftovers: r.found.Leftovers, InPlace: inPlace,
+		Reader: d.Log.Reader, Progress: d.Progress,
+		BeforeChange: func() error {
+			changed = true
+			d.State.Restoring = &local.Restoring{Ref: options.Ref, Entry: r.result.Version.Entry, InPlace: inPlace}
+			return errors.Join(d.remember(), d.folder.Save(d.State), d.folder.Sync())
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &r.result, r.record(to, changed)
+}
+
+// deliverAll is deliver for a caller that cannot go on in an outage.
+func (d *Dir) deliverAll(ctx context.Context) error {
+	err := d.deliver(ctx)
+	if err == nil && len(d.State.Outbox) > 0 {
+		err = errors.Join(d.down(), d.folder.Sync())
+	}
+	return err
+}
+
+// Resolve returns the entry that a ref names in a state, which Latest returned
+// with the given error. History from before a damaged entry can still be reached
+// by number, name or commit.
+func (d *Dir) Resolve(ctx context.Context, latest wslog.State, loadErr error, ref string) (uint64, error) {
+	if loadErr == nil {
+		return d.Log.Resolve(ctx, latest, cmp.Or(d.State.Lineage.Entry, latest.Branches[wslog.Main]), ref)
+	}
+	if !errors.Is(loadErr, wire.ErrCorrupt) || latest.Checkpoints == 0 {
+		return 0, loadErr
+	}
+	latest.Branches = nil // any of them may have moved
+	entry, err := d.Log.Resolve(ctx, latest, 0, ref)
+	if err != nil {
+		return 0, fmt.Errorf("%w (checkpoint %d is the last before the damage)", loadErr, latest.Checkpoints)
+	}
+	return entry, nil
+}
+
+func (r *restore) findTarget(ctx context.Context) error {
+	latest, err := r.Latest(ctx)
+	if err == nil && latest.Last == 0 && (r.options.Ref == "" || r.options.Ref == wslog.Main) {
+		return nil
+	}
+	entry, err := r.Resolve(ctx, latest, err, cmp.Or(r.options.Ref, wslog.Main))
+	if err != nil {
+		return err
+	}
+	version, tree, err := r.Log.Tree(ctx, entry, wslog.Held{Entry: r.State.Lineage.Entry, Tree: r.State.Saved})
+	if err != nil {
+		return err
+	}
+	if r.marked, err = r.Log.Marked(ctx, version, tree); err != nil {
+		return err
+	}
+	r.result.Log, r.result.Version, r.tree, r.target = latest, version, tree, tree
+	switch here := r.platform(); {
+	case !compatible(here, version.Platform) && !r.options.ForeignDeps && hasDeps(tree):
+		r.result.DepsLeftOut, r.target = true, withoutDeps(tree)
+	case here.Root != version.Platform.Root:
+		r.result.DepsMoved = holdsAny(tree, func(node *listing.Node) bool { return node.Name == "pyvenv.cfg" })
+	}
+	return nil
+}
+
+// scanDisk finds what is on the disk, without storing it.
+func (r *restore) scanDisk(ctx context.Context) (err error) {
+	var scanner *scan.Scanner
+	known := r.known()
+	if r.State.Restoring == nil {
+		if scanner, err = r.walkOwn(ctx, r.scanOptions(known)); err != nil {
+			return err
+		}
+	}
+	if r.own = scanner != nil; !r.own {
+		if scanner, err = scan.Start(ctx, r.root, r.scanOptions(r.tree)); err != nil {
+			return err
+		}
+	}
+	if r.found, err = scanner.Read(ctx, nil); err != nil {
+		return err
+	}
+	if r.own && r.rebooted() && r.lostInCrash(known, r.found.Tree) {
+		r.own, r.State.Restoring = false, &local.Restoring{Entry: r.State.Lineage.Entry}
+	}
+	r.result.Warnings = r.found.Warnings
+	return nil
+}
+
+func (r *restore) scanOptions(known *listing.Node) scan.Options {
+	options := r.Dir.scanOptions(known, r.result.Log.Settings)
+	options.Wanted, options.First = r.target, false
+	return options
+}
+
+// from returns the part of the disk that the restore answers for. Deps that were
+// installed here stay when the save's own are left out.
+func (r *restore) from() *listing.Node { return r.visible(r.found.Tree) }
+
+func (r *restore) visible(tree *listing.Node) *listing.Node {
+	if r.result.DepsLeftOut {
+		return withoutDeps(tree)
+	}
+	return tree
+}
+
+// record makes the version the lineage, now that the disk is equal to to.
+func (r *restore) record(to *listing.Node, changed bool) error {
+	unsynced := r.State.Unsynced
+	if changed || r.State.Restoring != nil {
+		unsynced = &local.Unsynced{Boot: fsys.Boot(), Until: time.Now().UnixNano()}
+	} else if r.rebooted() {
+		unsynced = nil
+	}
+	listing.Restamp(r.tree, to)
+	r.standOn(r.result.Log, r.result.Version, r.tree, r.marked)
+	r.State.Unsynced, r.State.DepsLeftOut = unsynced, r.result.DepsLeftOut
+	if err := errors.Join(r.remember(), r.folder.Rewrite(r.State)); err != nil {
+		return err
+	}
+	if r.own {
+		r.folder.TrimCache(r.State)
+	}
+	return nil
+}

@@ -1,0 +1,142 @@
+package cairn
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/cairn-workspaces/cairn/internal/progress"
+	"github.com/cairn-workspaces/cairn/internal/wire"
+)
+
+// Options say where a workspace lives. An empty field is taken from the variable
+// named beside it, then from what the directory remembers, then from the default.
+type Options struct {
+	// Store is a directory or s3://bucket/prefix (CAIRN_STORE). The default is a
+	// private directory under the XDG data home.
+	Store string
+	// Workspace is an RFC 1123 label (CAIRN_WORKSPACE). By default the first
+	// checkpoint makes a unique one from the directory's name.
+	Workspace string
+	// Home is the directory for local state (CAIRN_HOME). The default is under the
+	// XDG state home.
+	Home string
+	// Author is "Name <email>", for new checkpoints (CAIRN_AUTHOR). The default is
+	// the user in git's configuration, or else Cairn.
+	Author string
+	// Progress, if set, is called a few times a second during long work.
+	Progress func(Progress)
+}
+
+// Progress is how far long work has come. Phase is "saving", "restoring" or "verifying".
+type Progress struct {
+	Phase             string
+	Files, TotalFiles int
+	Bytes, TotalBytes int64
+}
+
+// unsupported are settings whose silent neglect would mislead: a user who names
+// a key must not get plain text in the bucket.
+var unsupported = [...]string{"CAIRN_KEY_FILE", "CAIRN_SERVER", "CAIRN_FALLBACK_STORE"}
+
+// modeGitOnly is the sync mode: each save goes to the log.
+const modeGitOnly = "git_only"
+
+// complete fills in the variables and the home, and checks what is set.
+func (o *Options) complete() (err error) {
+	for _, name := range unsupported {
+		if os.Getenv(name) != "" {
+			return failf(ErrInvalid, "%s is set, and this version of Cairn does not support it; unset it", name)
+		}
+	}
+	if mode := os.Getenv("CAIRN_MODE"); mode != "" && mode != modeGitOnly {
+		return failf(ErrInvalid, "CAIRN_MODE is %q, and this version of Cairn supports only %s; unset it", mode, modeGitOnly)
+	}
+	o.Author = cmp.Or(o.Author, os.Getenv("CAIRN_AUTHOR"))
+	if o.Workspace = cmp.Or(o.Workspace, os.Getenv("CAIRN_WORKSPACE")); o.Workspace != "" && !isLabel(o.Workspace) {
+		return failf(ErrInvalid, "workspace name %q must be 1 to %d lower-case letters, digits and hyphens, with no hyphen at either end", o.Workspace, maxLabel)
+	}
+	if o.Store = cmp.Or(o.Store, os.Getenv("CAIRN_STORE")); o.Store != "" {
+		if o.Store, err = canonicalStore(o.Store); err != nil {
+			return err
+		}
+	}
+	if o.Home = cmp.Or(o.Home, os.Getenv("CAIRN_HOME")); o.Home == "" {
+		o.Home, err = xdgDir("XDG_STATE_HOME", ".local/state", "CAIRN_HOME")
+	}
+	if err == nil {
+		o.Home, err = localPath("home", o.Home)
+	}
+	return err
+}
+
+func (o *Options) meter() *progress.Meter {
+	if o.Progress == nil {
+		return nil
+	}
+	return progress.Start(func(c progress.Counts) {
+		o.Progress(Progress{Phase: string(c.Phase), Files: c.Files, TotalFiles: c.TotalFiles, Bytes: c.Bytes, TotalBytes: c.TotalBytes})
+	})
+}
+
+// xdgDir returns Cairn's directory under an XDG base directory.
+func xdgDir(variable, underHome, setting string) (string, error) {
+	if base := os.Getenv(variable); filepath.IsAbs(base) {
+		return filepath.Join(base, "cairn"), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", failf(ErrInvalid, "HOME is not set, so there is no default for %s; set either", setting)
+	}
+	return filepath.Join(home, underHome, "cairn"), nil
+}
+
+// localPath returns the absolute form of a setting that names a directory.
+func localPath(setting, path string) (string, error) {
+	// No shell has expanded it, as in a Dockerfile or an env file.
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", failf(ErrInvalid, "%s %q: %w", setting, path, err)
+		}
+		path = home + path[1:]
+	}
+	if strings.TrimSpace(path) != path || strings.ContainsAny(path[:1], `"'`) {
+		return "", failf(ErrInvalid, "%s %q starts or ends with a space, a quote or a line ending; remove it", setting, path)
+	}
+	return realPath(path)
+}
+
+// realPath makes a path absolute, and resolves symlinks as far as it exists.
+func realPath(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	resolved, err := filepath.EvalSymlinks(path)
+	if !os.IsNotExist(err) {
+		return resolved, err
+	}
+	parent, err := realPath(filepath.Dir(path))
+	return filepath.Join(parent, filepath.Base(path)), err
+}
+
+const maxLabel = 63
+
+func isLabelRune(r rune) bool { return r >= 'a' && r <= 'z' || r >= '0' && r <= '9' }
+
+func isLabel(name string) bool {
+	return name != "" && len(name) <= maxLabel && strings.Trim(name, "-") == name &&
+		!strings.ContainsFunc(name, func(r rune) bool { return !isLabelRune(r) && r != '-' })
+}
+
+// newLabel makes a workspace's name from its directory's. The random part keeps
+// two directories of one name, on any machines, from sharing a workspace.
+func newLabel(root string) string {
+	const random = 8
+	words := strings.FieldsFunc(strings.ToLower(filepath.Base(root)), func(r rune) bool { return !isLabelRune(r) })
+	stem := cmp.Or(strings.Join(words, "-"), "workspace")
+	return fmt.Sprintf("%s-%.*s", strings.TrimRight(stem[:min(len(stem), maxLabel-random-1)], "-"), random, wire.NewID())
+}

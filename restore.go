@@ -1,0 +1,101 @@
+package cairn
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/cairn-workspaces/cairn/internal/workdir"
+	"github.com/cairn-workspaces/cairn/internal/wslog"
+)
+
+// RestoreOptions say what to restore. All may be left empty.
+type RestoreOptions struct {
+	// Ref is the checkpoint to make the directory equal to. Without one, the
+	// directory is filled from main, or catches up with it and keeps its unsaved
+	// changes where those do not conflict.
+	Ref string
+	// ForeignDeps restores dependencies that were installed on another platform.
+	ForeignDeps bool
+	// Forget is as in [CheckpointOptions].
+	Forget bool
+}
+
+// RestoreResult says what a restore did.
+type RestoreResult struct {
+	Workspace string `json:"workspace"`
+	// Checkpoint is the last one that the directory now holds. It is nil if the
+	// workspace is new.
+	Checkpoint *Checkpoint `json:"checkpoint"`
+	// Rescued is all of the workspace's rescued branches. SavedTo is the one on
+	// which this restore put what it found unsaved, if it did.
+	Rescued []string `json:"rescued"`
+	SavedTo string   `json:"saved_to,omitempty"`
+	// KeptChanges is set if the directory still has unsaved changes of its own.
+	KeptChanges bool `json:"kept_changes"`
+	// DepsLeftOut is set if dependencies must be installed again.
+	DepsLeftOut  bool     `json:"deps_left_out"`
+	FilesWritten int      `json:"files_written"`
+	FilesRemoved int      `json:"files_removed"`
+	BytesWritten int64    `json:"bytes_written"`
+	Warnings     []string `json:"warnings"`
+}
+
+// Restore fills the directory, finishes an interrupted restore, or catches up. It
+// creates the directory if need be. Whatever it would overwrite, and the store
+// does not hold, is first saved on a rescued branch.
+//
+// A workspace that is named but has no checkpoint yet is no error.
+func (w *Workspace) Restore(ctx context.Context, options RestoreOptions) (result *RestoreResult, err error) {
+	defer explain(&err)
+	if err := w.checkRoot(); err != nil {
+		return nil, err
+	}
+	if w.Name() == "" {
+		return nil, w.errUnnamed(ctx)
+	}
+	author, err := w.author()
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(w.root, 0o777); err != nil {
+		return nil, err
+	}
+	err = w.write(ctx, options.Forget, func(dir *workdir.Dir) error {
+		done, err := dir.Restore(ctx, workdir.RestoreOptions{Ref: options.Ref, ForeignDeps: options.ForeignDeps, Author: author})
+		if err == nil {
+			result = restoreResult(dir.Workspace, done)
+		}
+		return err
+	})
+	return result, err
+}
+
+func restoreResult(workspace string, done *workdir.Restored) *RestoreResult {
+	result := &RestoreResult{
+		Workspace: workspace, Rescued: done.Log.Rescued(), SavedTo: done.Rescued, KeptChanges: done.KeptChanges, DepsLeftOut: done.DepsLeftOut,
+		FilesWritten: done.Written, FilesRemoved: done.Removed, BytesWritten: done.Bytes, Warnings: append([]string{}, done.Warnings...),
+	}
+	version := done.Version
+	if version.Entry == 0 {
+		return result
+	}
+	result.Checkpoint = new(checkpointOf(version.Checkpoint, done.Log.Names))
+	warnf := func(format string, args ...any) {
+		result.Warnings = append(result.Warnings, fmt.Sprintf(format, args...))
+	}
+	if from := version.Platform; done.DepsLeftOut {
+		warnf("dependencies were left out, as they were installed on %q; reinstall them, or restore with --foreign-deps",
+			strings.TrimSuffix(from.OS+"/"+from.Arch+"/"+from.Libc, "/"))
+	} else if done.DepsMoved {
+		warnf("a virtualenv's scripts name the directory that it was saved from, %s; restore there, or make it again", from.Root)
+	}
+	if missed := len(version.Checkpoint.Skipped) + len(version.Checkpoint.Unsettled); missed > 0 {
+		warnf("checkpoint %d could not capture all paths; `cairn show %[1]d` lists the %d that may be older or missing", version.Checkpoint.Number, missed)
+	}
+	if version.Entry != done.Log.Branches[wslog.Main] {
+		warnf("this is not the head of main, so checkpoints from here go to a rescued branch; `cairn restore main` returns to it")
+	}
+	return result
+}

@@ -1,0 +1,178 @@
+package cairn
+
+import (
+	"context"
+	"strings"
+	"sync"
+
+	"github.com/cairn-workspaces/cairn/internal/listing"
+	"github.com/cairn-workspaces/cairn/internal/pack"
+	"github.com/cairn-workspaces/cairn/internal/workdir"
+	"github.com/cairn-workspaces/cairn/internal/wslog"
+)
+
+// Status is how a directory stands against its workspace.
+type Status struct {
+	Workspace string `json:"workspace"` // empty if the directory has none yet
+	Store     string `json:"store"`
+	Root      Path   `json:"root"`
+	Mode      string `json:"mode"`
+	// Degraded is set if the store does not answer, which StoreError explains, or
+	// captures wait for it.
+	Degraded   bool   `json:"degraded"`
+	StoreError string `json:"store_error,omitempty"`
+	// Rescued is the branches that hold work which is not on main.
+	Rescued []string `json:"rescued"`
+
+	// Checkpoint is the last durable one that the directory holds, if any.
+	Checkpoint *Checkpoint `json:"checkpoint"`
+	// Behind is set if main holds work that the directory has not seen, so that a
+	// checkpoint would go to a rescued branch.
+	Behind bool `json:"behind"`
+	// Restoring is set if a restore is running, or was interrupted.
+	Restoring bool `json:"restoring"`
+	// Pending is the captures in the outbox, oldest first.
+	Pending []Checkpoint `json:"pending"`
+
+	// Unsaved is the source that changed since the last checkpoint. For the private
+	// classes there are only counts of paths.
+	Unsaved      []Change `json:"unsaved"`
+	UnsavedDeps  int      `json:"unsaved_deps"`
+	UnsavedState int      `json:"unsaved_state"`
+	// Private is the paths that git would publish, and Cairn keeps private.
+	Private []Note `json:"private"`
+	// Problems is the paths that a checkpoint could not capture now.
+	Problems []Note   `json:"problems"`
+	Warnings []string `json:"warnings"`
+}
+
+// Change is one path that differs.
+type Change struct {
+	Path Path       `json:"path"`
+	Kind ChangeKind `json:"status"`
+}
+
+// ChangeKind is what happened to a path.
+type ChangeKind string
+
+// The kinds of change. Only a [Diff] finds renames.
+const (
+	Added    ChangeKind = "added"
+	Modified ChangeKind = "modified"
+	Deleted  ChangeKind = "deleted"
+	Renamed  ChangeKind = "renamed"
+)
+
+// Status scans the directory and asks the store, changing neither. A store that
+// does not answer is reported in the result, and is no error.
+func (w *Workspace) Status(ctx context.Context) (status *Status, err error) {
+	defer explain(&err)
+	if err := w.checkRoot(); err != nil {
+		return nil, err
+	}
+	err = w.run(w.Name(), false, func(dir *workdir.Dir) error {
+		latest := sync.OnceValues(func() (wslog.State, error) {
+			if dir.Workspace == "" {
+				return wslog.State{}, nil
+			}
+			return dir.Latest(ctx)
+		})
+		go func() { _, _ = latest() }() // beside the scan
+		status = &Status{
+			Workspace: dir.Workspace, Store: w.store, Root: Path(w.root), Mode: modeGitOnly, Restoring: dir.State.Restoring != nil,
+			Pending: []Checkpoint{}, Unsaved: []Change{}, Private: []Note{}, Problems: []Note{}, Warnings: []string{},
+		}
+		hasLineage := false
+		if !status.Restoring {
+			sight, err := dir.Look(ctx, func() (wslog.State, error) {
+				if log, err := latest(); err == nil {
+					return log, nil
+				}
+				return wslog.State{}, nil
+			})
+			if err != nil {
+				return err
+			}
+			status.addSight(sight)
+			hasLineage = sight.HasLineage
+		}
+		log, err := latest()
+		if explain(&err); err != nil {
+			log, status.StoreError = dir.State.Log, err.Error()
+		}
+		status.addHistory(dir, log, hasLineage)
+		return ctx.Err()
+	})
+	if err != nil {
+		return nil, err
+	}
+	return status, nil
+}
+
+func (s *Status) addSight(sight *workdir.Sight) {
+	s.Private, s.Problems, s.Warnings = notesOf(sight.Withheld), notesOf(sight.Skipped, sight.Unsettled), append(s.Warnings, sight.Warnings...)
+	for change := range listing.Diff(sight.Marked, sight.Tree) {
+		if change.Weight() != listing.Changed {
+			continue
+		}
+		node, kind := change.New, Modified
+		switch {
+		case change.New == nil:
+			node, kind = change.Old, Deleted
+		case change.Old == nil:
+			kind = Added
+		}
+		switch {
+		case node.IsDir() && kind != Modified && len(node.Children) > 0: // what it holds is listed
+		case node.Class == pack.Deps:
+			s.UnsavedDeps++
+		case node.Class == pack.State:
+			s.UnsavedState++
+		default:
+			s.Unsaved = append(s.Unsaved, Change{Path: Path(change.Path), Kind: kind})
+		}
+	}
+}
+
+func (s *Status) addHistory(dir *workdir.Dir, log wslog.State, hasLineage bool) {
+	lineage := dir.State.Lineage
+	if hasLineage && lineage.Checkpoint.Number != 0 {
+		s.Checkpoint = new(checkpointOf(lineage.Checkpoint, log.Names))
+	}
+	for _, waiting := range dir.State.Outbox {
+		s.Pending = append(s.Pending, checkpointOf(waiting.Checkpoint, nil))
+	}
+	s.Rescued, s.Degraded = log.Rescued(), s.StoreError != "" || len(s.Pending) > 0
+	s.Behind = log.Last != 0 && (!hasLineage || lineage.Branch != wslog.Main || lineage.Entry != log.Branches[wslog.Main])
+}
+
+// Explanation is a path's class, and the reason for it.
+type Explanation struct {
+	Path   Path   `json:"path"`
+	Class  Class  `json:"class"`
+	Reason string `json:"reason"`
+}
+
+// Explain says which class the next checkpoint would give each path, and why. A
+// path need not exist; a slash at its end makes it a directory.
+func (w *Workspace) Explain(_ context.Context, paths ...string) (explanations []Explanation, err error) {
+	defer explain(&err)
+	clean, err := cleanPaths(paths)
+	if err != nil {
+		return nil, err
+	}
+	err = w.run(w.Name(), false, func(dir *workdir.Dir) error {
+		for i, path := range clean {
+			if path != "" && strings.HasSuffix(paths[i], "/") {
+				path += "/"
+			}
+			verdict, err := dir.Explain(path)
+			if err != nil {
+				return err
+			}
+			explanations = append(explanations, Explanation{Path: Path(clean[i]), Class: Class(verdict.Class.String()), Reason: verdict.Explain()})
+		}
+		return nil
+	})
+	return explanations, err
+}

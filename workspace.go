@@ -1,0 +1,212 @@
+package cairn
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/cairn-workspaces/cairn/internal/gitrepo"
+	"github.com/cairn-workspaces/cairn/internal/gitview"
+	"github.com/cairn-workspaces/cairn/internal/listing"
+	"github.com/cairn-workspaces/cairn/internal/local"
+	"github.com/cairn-workspaces/cairn/internal/workdir"
+)
+
+// Workspace is a directory, and its history in a store. It holds nothing open, and
+// is safe for concurrent use: calls that write queue, also across processes.
+type Workspace struct {
+	options Options
+	root    string
+	store   string
+	remote  workdir.Remote
+
+	mu   sync.Mutex
+	name string // empty until the first checkpoint, if none was given
+}
+
+// Open returns the workspace of the nearest directory, from dir upwards, that
+// has one. If there is none, or the options name another, dir itself is the root.
+// It makes no request, and dir need not exist until it is saved.
+func Open(ctx context.Context, dir string, options Options) (_ *Workspace, err error) {
+	defer explain(&err)
+	if err := options.complete(); err != nil {
+		return nil, err
+	}
+	w := &Workspace{options: options}
+	if w.root, err = realPath(dir); err != nil {
+		return nil, failf(ErrInvalid, "directory %s: %w", dir, err)
+	}
+	remembered, err := w.findRoot()
+	if err != nil {
+		return nil, err
+	}
+	w.name = cmp.Or(options.Workspace, remembered.Workspace)
+	if w.store = cmp.Or(options.Store, string(remembered.Store)); w.store == "" {
+		if w.store, err = defaultStore(); err != nil {
+			return nil, err
+		}
+	}
+	if w.remote, err = openStore(ctx, w.store); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// findRoot moves the root up to the nearest directory that remembers a workspace.
+func (w *Workspace) findRoot() (local.Binding, error) {
+	_, missing := os.Stat(w.root) // a directory that is yet to be restored is its own root
+	for dir := w.root; ; dir = filepath.Dir(dir) {
+		binding, known, err := w.home().Binding(dir)
+		if err != nil {
+			return binding, err
+		}
+		if known && (dir == w.root || cmp.Or(w.options.Workspace, binding.Workspace) == binding.Workspace) {
+			w.root = dir
+			return binding, nil
+		}
+		if known { // another workspace, but most likely in the same store
+			return local.Binding{Store: binding.Store}, nil
+		}
+		if missing != nil || dir == filepath.Dir(dir) {
+			return local.Binding{}, nil
+		}
+	}
+}
+
+// Root returns the directory's absolute path.
+func (w *Workspace) Root() string { return w.root }
+
+// Store returns the store's address.
+func (w *Workspace) Store() string { return w.store }
+
+// Name returns the workspace's name. It is empty if none was given and the
+// directory has not been saved yet.
+func (w *Workspace) Name() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.name
+}
+
+func (w *Workspace) home() local.Home { return local.Home(w.options.Home) }
+
+func (w *Workspace) binding(name string) local.Binding {
+	return local.Binding{Root: Path(w.root), Store: Path(w.store), Workspace: name}
+}
+
+// checkRoot refuses a directory that cannot be a workspace.
+func (w *Workspace) checkRoot() error {
+	home, _ := os.UserHomeDir()
+	if home != "" {
+		home, _ = realPath(home)
+	}
+	if w.root == "/" || w.root == home {
+		return failf(ErrInvalid, "%s is too broad to be a workspace; run Cairn in a project's directory", w.root)
+	}
+	for _, own := range []string{w.options.Home, w.remote.Path} {
+		if own != "" && listing.Within(w.root, own) {
+			return failf(ErrInvalid, "the workspace %s lies in Cairn's own directory %s; keep the store and CAIRN_HOME apart from it", w.root, own)
+		}
+	}
+	if info, err := os.Stat(w.root); err == nil && !info.IsDir() {
+		return failf(ErrInvalid, "%s is not a directory", w.root)
+	}
+	return nil
+}
+
+// read runs an operation that writes nothing.
+func (w *Workspace) read(ctx context.Context, do func(*workdir.Dir) error) error {
+	if w.Name() == "" {
+		return w.errUnnamed(ctx)
+	}
+	return w.run(w.Name(), false, do)
+}
+
+// write runs an operation under the directory's lock. If the workspace has no name
+// yet, it takes the one that a writer before it chose, or makes one.
+func (w *Workspace) write(ctx context.Context, forget bool, do func(*workdir.Dir) error) error {
+	unlock, err := w.home().Lock(ctx, w.root)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if w.Name() == "" {
+		binding, known, err := w.home().Binding(w.root)
+		if !known {
+			// Remembered at once, so that a run that is killed is taken up by the next.
+			binding = w.binding(newLabel(w.root))
+			err = cmp.Or(err, w.home().Bind(binding))
+		}
+		if err != nil {
+			return err
+		}
+		w.mu.Lock()
+		w.name = binding.Workspace
+		w.mu.Unlock()
+	}
+	return w.run(w.Name(), forget, do)
+}
+
+func (w *Workspace) run(name string, forget bool, do func(*workdir.Dir) error) error {
+	meter := w.options.meter()
+	defer meter.Stop()
+	dir, err := workdir.Open(workdir.Config{Binding: w.binding(name), Home: w.home(), Remote: w.remote, Progress: meter}, forget)
+	if os.IsNotExist(err) {
+		return w.errNoRoot()
+	}
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return do(dir)
+}
+
+func (w *Workspace) errNoRoot() error {
+	return failf(ErrNotFound, "there is no directory %s; check the path, or create it with `cairn restore`", w.root)
+}
+
+// author returns who new checkpoints are by.
+func (w *Workspace) author() (gitview.Author, error) {
+	if w.options.Author != "" {
+		author, err := gitview.ParseAuthor(w.options.Author)
+		if err != nil {
+			return author, failf(ErrInvalid, "%w", err)
+		}
+		return author, nil
+	}
+	var config gitrepo.Config
+	if repo := gitrepo.Open(w.root); repo != nil {
+		config = repo.Config
+	} else {
+		config = gitrepo.Global()
+	}
+	if author, err := gitview.ParseAuthor(config.UserName + " <" + config.UserEmail + ">"); err == nil {
+		return author, nil
+	}
+	return gitview.Author{Name: "Cairn", Email: "cairn@localhost"}, nil
+}
+
+// cleanPath returns a path from the root in the form that listings use.
+func cleanPath(path string) (string, error) {
+	clean := filepath.Clean(path)
+	if !filepath.IsLocal(clean) || strings.ContainsRune(clean, 0) {
+		return "", failf(ErrInvalid, "path %s is not inside the workspace", Path(path))
+	}
+	if clean == "." {
+		return "", nil
+	}
+	return clean, nil
+}
+
+func cleanPaths(paths []string) ([]string, error) {
+	clean := make([]string, len(paths))
+	for i, path := range paths {
+		var err error
+		if clean[i], err = cleanPath(path); err != nil {
+			return nil, err
+		}
+	}
+	return clean, nil
+}
