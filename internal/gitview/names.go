@@ -2,6 +2,7 @@ package gitview
 
 import (
 	"strings"
+	"unicode/utf8"
 
 	"github.com/cairn-workspaces/cairn/internal/listing"
 	"github.com/cairn-workspaces/cairn/internal/pack"
@@ -38,6 +39,9 @@ func isInvisible(r rune) bool {
 // has short names; one that ends in a tilde here stands for any digit after it.
 func spells(name, word string, short ...string) bool {
 	name = strings.Map(func(r rune) rune {
+		if r == utf8.RuneError || r == 0xfffe || r == 0xffff {
+			return ':' // git stops reading at what is not UTF-8, as NTFS does at a colon
+		}
 		if isInvisible(r) {
 			return -1
 		}

@@ -1,6 +1,7 @@
 package listing
 
 import (
+	"crypto/sha256"
 	"strings"
 	"sync/atomic"
 
@@ -23,6 +24,8 @@ type decoder struct {
 	nodes []Node
 	ones  []pack.Piece
 }
+
+var emptyHash wire.Hash = sha256.Sum256(nil)
 
 // Decode returns the tree that the records make of old.
 func Decode(old *Node, records []byte, stamps Stamps) (*Node, error) {
@@ -54,7 +57,12 @@ func Records(old *Node, records []byte, stamps Stamps, budget *Budget) ([]Change
 	changes := make([]Change, 0, len(records)/typicalRecord)
 	cost := 0
 	for d.Left() > 0 {
-		node := d.node(d.nextPath())
+		previous := d.path
+		name := d.nextPath()
+		if Compare(previous, d.path) >= 0 { // before a flood of repeats takes any memory
+			d.Failf("path %s is out of order", wire.Path(d.path))
+		}
+		node := d.node(name)
 		changes = append(changes, Change{Path: d.path, New: node})
 		if cost += recordCost + len(d.path); node != nil {
 			cost += pieceCost * len(node.Pieces)
@@ -140,6 +148,9 @@ func (d *decoder) node(name string) *Node {
 		} else {
 			d.chunks(node)
 		}
+		if len(node.Pieces) == 0 && node.Hash != emptyHash || len(node.Pieces) == 1 && !node.Pieces[0].IsHole() && node.Pieces[0].Hash != node.Hash {
+			d.Failf("the pieces of %s do not add up to its hash", wire.Path(d.path))
+		}
 	}
 	if d.stamps {
 		d.stamp.Inode += uint64(d.Int())
@@ -181,7 +192,7 @@ func (d *decoder) chunks(node *Node) {
 			size += int64(piece.Size)
 		}
 	}
-	if size != node.Size {
+	if size != node.Size || len(node.Pieces) > MaxPieces {
 		d.Failf("the pieces of %s do not add up to its size", wire.Path(d.path))
 	}
 }

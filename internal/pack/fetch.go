@@ -3,8 +3,6 @@ package pack
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"sync"
@@ -63,7 +61,7 @@ func (r *Reader) Fetch(ctx context.Context, blocks []Block, visit func(Fetched) 
 		group.Go(func() error {
 			var scratch []byte
 			for next := range arrivals {
-				content, err := Inflate(next.frame, &scratch)
+				content, err := Inflate(next.frame, MaxBlock, &scratch)
 				if err != nil {
 					return r.Damaged(blocks[next.index].Object, err)
 				}
@@ -184,16 +182,4 @@ func (r *Reader) stream(ctx context.Context, blocks []Block, run []int, frames *
 		}
 	}
 	return nil
-}
-
-// Damaged names the object in an error that reading it gave. An object that
-// something refers to, and that is missing or short, counts as damage.
-func (r *Reader) Damaged(object Object, err error) error {
-	switch {
-	case errors.Is(err, store.ErrNotFound), errors.Is(err, store.ErrShort), errors.Is(err, store.ErrTooLarge):
-		return wire.Corruptf("%w", err)
-	case errors.Is(err, wire.ErrCorrupt), errors.Is(err, wire.ErrNewer):
-		return fmt.Errorf("%s: %w", object.Name(r.Workspace), err)
-	}
-	return err
 }

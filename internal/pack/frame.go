@@ -84,13 +84,14 @@ func NextFrame(data []byte) (frame, rest []byte, err error) {
 	return data[:end], data[end:], nil
 }
 
-// Inflate returns the content of a frame that NextFrame returned. The result
-// aliases the frame or *scratch, which it grows as needed.
-func Inflate(frame []byte, scratch *[]byte) ([]byte, error) {
+// Inflate returns the content of a frame that NextFrame returned, which must be
+// at most limit bytes. The result aliases the frame or *scratch, which it grows
+// as needed.
+func Inflate(frame []byte, limit int, scratch *[]byte) ([]byte, error) {
 	codec, payload := frame[4], frame[frameHeader:]
 	size := int(binary.LittleEndian.Uint32(frame[9:]))
-	if size > MaxBlock {
-		return nil, wire.Corruptf("a block claims %d bytes, over the limit of %d", size, MaxBlock)
+	if size < 0 || size > limit {
+		return nil, wire.Corruptf("a block claims %d bytes, over the limit of %d", size, limit)
 	}
 	content := payload
 	switch codec {

@@ -106,6 +106,9 @@ func (c *checker) note(object pack.Object, needs user, err error) error {
 	if !errors.Is(err, wire.ErrCorrupt) {
 		return err
 	}
+	if damage, blamed := errors.AsType[*pack.Damage](err); blamed {
+		object = damage.Object // what merely depends on it is sound
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	name := object.Name(c.log.Workspace)
@@ -166,8 +169,10 @@ func (c *checker) replay(ctx context.Context, listed []wslog.Listed) error {
 				continue
 			}
 			c.report.Checkpoints = entry.Checkpoints
-			if err := c.note(pack.Object{Entry: entry.Number}, user{}, errors.Join(c.follow(&state, entry), c.listing(ctx, &held, entry))); err != nil {
-				return err
+			for _, err := range []error{c.follow(ctx, &state, entry), c.listing(ctx, &held, entry)} {
+				if err := c.note(pack.Object{Entry: entry.Number}, user{}, err); err != nil {
+					return err
+				}
 			}
 		}
 	}
@@ -176,14 +181,17 @@ func (c *checker) replay(ctx context.Context, listed []wslog.Listed) error {
 }
 
 // follow checks that an entry goes on from the state and, if it is a base, sums it up rightly.
-func (c *checker) follow(state *wslog.State, entry *wslog.Entry) (err error) {
+func (c *checker) follow(ctx context.Context, state *wslog.State, entry *wslog.Entry) (err error) {
 	base := entry.State
 	if state.Last+1 == entry.Number { // otherwise, what broke the line has been reported
 		delta := *entry
 		delta.State = nil
-		*state, err = state.After(&delta)
-		if err == nil && base != nil && !bytes.Equal(summary(*state), summary(*base)) {
-			err = wire.Corruptf("base %d does not sum up the entries before it", entry.Number)
+		switch *state, err = state.After(&delta); {
+		case err != nil:
+		case base != nil:
+			err = c.sumsUp(ctx, *base, *state)
+		case !state.NearBase():
+			err = wire.Corruptf("entry %d is too far from a base to be loaded", entry.Number)
 		}
 	}
 	if base != nil {
@@ -195,8 +203,22 @@ func (c *checker) follow(state *wslog.State, entry *wslog.Entry) (err error) {
 	return err
 }
 
+// sumsUp checks a base against the state that the entries up to it give. What it
+// moved to a new page is read back.
+func (c *checker) sumsUp(ctx context.Context, base, state wslog.State) (err error) {
+	if base.Recent, err = c.log.History(ctx, base, state.Checkpoints+1-uint64(len(state.Recent)), base.Checkpoints); err != nil {
+		return err
+	}
+	base.Pages = base.Pages[:min(len(base.Pages), len(state.Pages))]
+	if !bytes.Equal(summary(base), summary(state)) {
+		return wire.Corruptf("base %d does not sum up the entries before it", base.Last)
+	}
+	return nil
+}
+
 func summary(s wslog.State) []byte {
-	text, _ := json.Marshal(wslog.State{Branches: s.Branches, Names: s.Names, Settings: s.Settings, Checkpoints: s.Checkpoints})
+	s.Base, s.Weight = 0, 0
+	text, _ := json.Marshal(s)
 	return text
 }
 

@@ -14,7 +14,7 @@ import (
 )
 
 // maxRecords is the longest delta. A larger change is stored as shards, which
-// later bases can share.
+// later bases can share. It must not pass maxDelta.
 const maxRecords = 256 << 10
 
 // ErrLost means that another writer created the entry first.

@@ -34,8 +34,9 @@ const (
 	HeaderSize  = len(magic) + 2 + 8 + len(wire.ID{})
 	trailerSize = 4 + sha256.Size
 
-	// maxDescription bounds the JSON of an entry.
-	maxDescription = 16 << 20
+	// maxDelta bounds the records that a reader takes from one entry.
+	maxDelta = 1 << 20
+	maxBody  = binary.MaxVarintLen32 + maxDescription + maxDelta
 )
 
 // Entry is one change to a workspace.
@@ -132,7 +133,7 @@ func (e *Entry) encode(blocks ...[]byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(description) > maxDescription {
+	if checkJSON(description) != nil {
 		return nil, ErrTooLarge
 	}
 	data := slices.Concat(append([][]byte{e.header()}, blocks...)...)
@@ -167,12 +168,12 @@ func Decode(data []byte, number uint64) (*Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	body, err := pack.Inflate(frame, new([]byte))
+	body, err := pack.Inflate(frame, maxBody, new([]byte))
 	if err != nil {
 		return nil, err
 	}
 	d := wire.NewDecoder(body)
-	if err := json.Unmarshal(d.Bytes(maxDescription), e); err != nil {
+	if err := decodeJSON(d.Bytes(maxDescription), e); err != nil {
 		return nil, wire.Corruptf("entry %d does not parse: %w", number, err)
 	}
 	e.Records = body[len(body)-d.Left():]
@@ -186,6 +187,12 @@ func Decode(data []byte, number uint64) (*Entry, error) {
 func (e *Entry) problem() string {
 	if IsBase(int64(e.Size)) != (e.State != nil) {
 		return "has the size of another kind of entry"
+	}
+	if e.Number == 1 && e.State == nil {
+		return "is the first, and no base"
+	}
+	if len(e.Records) > maxDelta || e.Settings.LFSThreshold < 0 {
+		return "is outside the limits"
 	}
 	if e.State != nil && (e.State.Last != e.Number || e.State.LastID != e.ID || e.State.Base != e.Number || !e.State.valid()) {
 		return "sums up an impossible state"
@@ -202,8 +209,8 @@ func (e *Entry) problem() string {
 		return "has an impossible branch"
 	case len(save.Chain) > baseEvery || !slices.IsSorted(save.Chain) || len(save.Chain) > 0 && (save.Chain[0] == 0 || slices.Max(save.Chain) >= e.Number):
 		return "has an impossible chain"
-	case !validPieces(save.Shards):
-		return "has a shard outside the limits"
+	case !validPieces(save.Shards) || repeats(save.Shards):
+		return "has a shard twice, or outside the limits"
 	case row == nil && (save.Follows == 0 || save.Follows >= e.Number):
 		return "follows no checkpoint"
 	case row != nil && (row.Number != e.Checkpoints || row.Entry != e.Number || row.Branch != save.Branch || !row.valid()):
@@ -218,4 +225,13 @@ func validPieces(pieces []pack.Piece) bool {
 	return !slices.ContainsFunc(pieces, func(p pack.Piece) bool {
 		return p.IsHole() || p.Block.Validate() != nil || p.Size > pack.MaxBlock
 	})
+}
+
+// repeats reports whether a piece occurs twice, which would have it read twice.
+func repeats(pieces []pack.Piece) bool {
+	hashes := make(map[wire.Hash]bool, len(pieces))
+	for _, piece := range pieces {
+		hashes[piece.Hash] = true
+	}
+	return len(hashes) < len(pieces)
 }

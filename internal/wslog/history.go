@@ -60,7 +60,7 @@ func (l *Log) History(ctx context.Context, state State, first, last uint64) ([]C
 // DecodePage reads the content of a page.
 func DecodePage(content []byte, page Page) ([]Checkpoint, error) {
 	var rows []Checkpoint
-	if len(content) > maxDescription || json.Unmarshal(content, &rows) != nil || uint64(len(rows)) != page.Count || !inSequence(rows, page.First) {
+	if decodeJSON(content, &rows) != nil || uint64(len(rows)) != page.Count || !inSequence(rows, page.First) {
 		return nil, wire.Corruptf("the page of history from checkpoint %d does not hold its checkpoints", page.First)
 	}
 	return rows, nil

@@ -148,7 +148,11 @@ func (l *Log) load(ctx context.Context, known State, below uint64) (State, error
 	case known.Last != 0 && known.Last <= newest && known.Last >= first && newest-known.Last <= baseEvery:
 		state, first = known, known.Last+1
 	case first == 0 || newest-first > baseEvery:
-		return l.before(ctx, listed[len(listed)-1].Number, below, wire.Corruptf("%s: there is no base among the newest entries", path.Dir(l.name(newest))))
+		// A newer format may mark its bases in another way.
+		if _, err = l.Entry(ctx, newest); err == nil {
+			err = wire.Corruptf("%s: there is no base among the newest entries", path.Dir(l.name(newest)))
+		}
+		return l.before(ctx, listed[len(listed)-1].Number, below, err)
 	}
 	var numbers []uint64
 	for number := first; number <= newest; number++ {

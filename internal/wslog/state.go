@@ -1,6 +1,7 @@
 package wslog
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -62,7 +63,12 @@ func (s *State) valid() bool {
 			return false
 		}
 	}
-	return inSequence(s.Recent, next) && next+uint64(len(s.Recent)) == s.Checkpoints+1 && s.Branches[Main] != 0
+	for _, number := range s.Names {
+		if number == 0 || number > s.Checkpoints {
+			return false
+		}
+	}
+	return s.Settings.LFSThreshold >= 0 && inSequence(s.Recent, next) && next+uint64(len(s.Recent)) == s.Checkpoints+1 && s.Branches[Main] != 0
 }
 
 func inSequence(rows []Checkpoint, first uint64) bool {
@@ -82,9 +88,16 @@ func (s State) Rescued() []string {
 			names = append(names, name)
 		}
 	}
-	slices.Sort(names)
+	// A name ends with the number of the checkpoint that opened the branch.
+	slices.SortFunc(names, func(a, b string) int {
+		m, n := a[strings.LastIndexByte(a, '-')+1:], b[strings.LastIndexByte(b, '-')+1:]
+		return cmp.Or(len(m)-len(n), strings.Compare(m, n), strings.Compare(a, b))
+	})
 	return names
 }
+
+// NearBase reports whether a reader that starts from this state's entry finds a base.
+func (s State) NearBase() bool { return s.Last-s.Base <= baseEvery }
 
 // BaseDue reports whether the next entry will be a base, if that many others
 // come first.
