@@ -56,14 +56,19 @@ func (r *repo) filter(name string) (string, bool) {
 }
 
 // enter returns the rules as they stand in a subdirectory, before its own.
-func (r repo) enter(name string) repo {
-	if r.index.Has(name) { // a submodule, which no rule ignores
+func (r repo) enter(name string, isSubmodule bool) repo {
+	if isSubmodule { // no rule ignores one
 		r.ignored = nil
 	} else {
 		r.ignored = r.match(name, true)
 	}
 	r.dir, r.index = listing.Join(r.dir, name), r.index.Sub(name)
 	return r
+}
+
+func holdsGitDir(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, ".git"))
+	return err == nil
 }
 
 func (r *repo) addAttributes(data []byte) {
@@ -120,7 +125,7 @@ func (s *Scope) enclosingRepo() (outer repo, found bool) {
 	outer = s.openRepo(git, top)
 	for name := range strings.SplitSeq(strings.TrimPrefix(s.root[len(top):], "/"), "/") {
 		s.readRules(&outer, filepath.Join(top, outer.dir), func(string) bool { return true })
-		outer = outer.enter(name)
+		outer = outer.enter(name, false)
 	}
 	return outer, outer.ignored == nil || !outer.index.Empty()
 }

@@ -13,7 +13,8 @@ import (
 
 // Options are what the workspace's history adds to the rules on disk.
 type Options struct {
-	// Released paths are source whatever their names say.
+	// Released paths are free of the rules that Cairn adds to git's, such as a
+	// secret's name. A release lifts no ignore rule.
 	Released []string
 	// First is set for a workspace's first checkpoint, where whatever git tracks
 	// is taken to be meant for others to see.
@@ -34,6 +35,7 @@ type Scope struct {
 	repos   []repo // outermost first; none where no path can be source
 	scratch *gitrules.Ignore
 
+	inSecretDir bool // whatever else is said of that directory
 	rulesUnread bool
 }
 
@@ -58,6 +60,7 @@ func Root(root string, options Options, has func(name string) bool) *Scope {
 func (s *Scope) Enter(name string, verdict Verdict, old *listing.Node, has func(name string) bool) (*Scope, Verdict) {
 	sub := *s
 	sub.path, sub.name, sub.repos = listing.Join(s.path, name), name, nil
+	sub.inSecretDir = s.inSecretDir || isSecretDir(name)
 	if sub.inherit = verdict; verdict.Class == pack.Source {
 		// What is not tracked in it has the class that the directory would have had.
 		sub.inherit = s.untracked(name, true, old, s.lookUp(name, true, old, false))
@@ -73,7 +76,7 @@ func (s *Scope) Enter(name string, verdict Verdict, old *listing.Node, has func(
 		return &sub, verdict
 	}
 	for _, r := range s.repos {
-		r = r.enter(name)
+		r = r.enter(name, s.isSubmodule(&r, name))
 		if sub.repos = append(sub.repos, r); r.ignored != nil {
 			break // an outer rule beats what an inner repository tracks
 		}
@@ -100,6 +103,12 @@ func (s *Scope) readOwnRules(has func(name string) bool) {
 	}
 }
 
+// isSubmodule reports whether a repository tracks a directory as one of its own.
+// The index also has the name of a file that a directory has since replaced.
+func (s *Scope) isSubmodule(r *repo, name string) bool {
+	return r.index.Has(name) && holdsGitDir(filepath.Join(s.root, s.path, name))
+}
+
 // gitSays is what the repositories say of one path.
 type gitSays struct {
 	tracked bool
@@ -112,7 +121,7 @@ type gitSays struct {
 func (s *Scope) lookUp(name string, isDir bool, old *listing.Node, below bool) (says gitSays) {
 	for i := range s.repos {
 		r := &s.repos[i]
-		if r.index.Has(name) || (below || !isDir) && r.indexLost && old != nil && old.Class == pack.Source ||
+		if !isDir && r.index.Has(name) || isDir && s.isSubmodule(r, name) || (below || !isDir) && r.indexLost && old != nil && old.Class == pack.Source ||
 			below && isDir && !r.index.Sub(name).Empty() {
 			says.tracked = true
 			break
@@ -137,14 +146,16 @@ func (s *Scope) Classify(name string, isDir bool, old *listing.Node) Verdict {
 	switch {
 	case name == ".git" || s.inherit.Reason == GitDir:
 		return s.untracked(name, isDir, old, gitSays{})
-	case s.released(name, isDir):
-		verdict.Reason = Released
 	case !says.tracked:
-		verdict = s.untracked(name, isDir, old, says)
+		if verdict = s.untracked(name, isDir, old, says); verdict.yieldsToRelease() && s.released(name, isDir, old) {
+			verdict = Verdict{Class: pack.Source, Reason: Released}
+		}
+	case s.released(name, isDir, old):
+		verdict.Reason = Released
 	case isDir:
 	case encrypts(says.filter) || old != nil && old.Flags&listing.Guarded != 0:
 		verdict = Verdict{Class: pack.State, Reason: Encrypted}
-	case isSecret(name) || s.inherit.Reason == Secret:
+	case isSecret(name) || s.inSecretDir:
 		if verdict.Grants = s.options.First; !verdict.Grants {
 			verdict = Verdict{Class: pack.State, Reason: Secret, Withheld: true}
 		}
@@ -153,8 +164,10 @@ func (s *Scope) Classify(name string, isDir bool, old *listing.Node) Verdict {
 	return verdict
 }
 
-func (s *Scope) released(name string, isDir bool) bool {
-	if s.repos == nil || len(s.options.Released) == 0 {
+// released reports whether a release covers a path. It lapses once the path is
+// saved as private, as real credentials may have taken the place of harmless ones.
+func (s *Scope) released(name string, isDir bool, old *listing.Node) bool {
+	if s.repos == nil || len(s.options.Released) == 0 || old != nil && old.Class != pack.Source {
 		return false
 	}
 	released, path := s.options.Released, listing.Join(s.path, name)

@@ -52,6 +52,12 @@ type Verdict struct {
 // Guarded reports whether tracking the path is not enough to make it public.
 func (v Verdict) Guarded() bool { return v.Reason == Encrypted }
 
+// yieldsToRelease reports whether only a rule that Cairn adds to git's keeps the
+// path from being source.
+func (v Verdict) yieldsToRelease() bool {
+	return v.Reason == Secret || v.Reason == Encrypted || v.Reason == Database
+}
+
 // Explain gives the reason in words.
 func (v Verdict) Explain() string {
 	if v.Rule != nil {
