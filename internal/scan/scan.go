@@ -81,10 +81,10 @@ type Scanner struct {
 	own     []fsys.Info
 	first   *walk
 
-	mu      sync.Mutex
-	settled map[string]bool          // paths read in an earlier round whose stamps are no proof
-	growing map[string]*listing.Node // what busy files held in the round before
-	result  Result
+	mu       sync.Mutex
+	settled  map[string]bool    // paths read in an earlier round whose stamps are no proof
+	glimpses map[string]glimpse // of busy files, from earlier rounds
+	result   Result
 }
 
 // Start walks the tree. The caller keeps root open until the scan is over.
@@ -100,7 +100,7 @@ func Start(ctx context.Context, root fsys.Dir, options Options) (*Scanner, error
 func newScanner(root fsys.Dir, options Options) (*Scanner, error) {
 	s := &Scanner{
 		options: options, root: root, local: root.IsLocal(),
-		settled: map[string]bool{}, growing: map[string]*listing.Node{},
+		settled: map[string]bool{}, glimpses: map[string]glimpse{},
 	}
 	for _, path := range options.Own {
 		if info, err := root.Stat(path + "/."); err == nil {
@@ -145,6 +145,9 @@ func (s *Scanner) Read(ctx context.Context, writer *pack.Writer) (*Result, error
 		}
 		s.result.Granted = append(s.result.Granted, found.granted...)
 		if round == len(pauses) || !found.again(round) {
+			if tree, err = s.completeRepositories(ctx, tree, found, readers); err != nil {
+				return nil, err
+			}
 			return s.finish(tree, found), nil
 		}
 		s.remember(found)

@@ -44,7 +44,7 @@ func (r *reader) capture(j *job) (*listing.Node, error) {
 	defer func() { _ = file.Close() }()
 	j.ctime = info.CTime
 	started := time.Now().UnixNano()
-	hasWriter := r.local && info.Device == r.info.Device && file.HasWriter()
+	hasWriter := r.hasWriter(file, info)
 	head, err := r.head(file, info.Size)
 	if err != nil {
 		return nil, err
@@ -62,8 +62,11 @@ func (r *reader) capture(j *job) (*listing.Node, error) {
 		}
 		active, started = active || later != info, time.Now().UnixNano()
 	}
-	if active && !r.onlyGrew(j, file, info.Size) {
-		return nil, errBusy
+	var basis *listing.Node // a version that was whole, which what is read must start with
+	if active || hasWriter {
+		if basis = r.basis(j, file, info.Size, active); basis == nil {
+			return nil, errBusy
+		}
 	}
 	node, err := r.content(file, info, head, j.path, j.old, j.verdict)
 	if err != nil {
@@ -75,13 +78,25 @@ func (r *reader) capture(j *job) (*listing.Node, error) {
 		return nil, err
 	case !hasWriter && StampOf(after) == trustedStamp(info, started):
 		node.Stamp = StampOf(after)
+		return node, nil
 	case !hasWriter && after == info && j.old.IsFile() && j.old.Hash == node.Hash:
-	// From here on the stat proves nothing: a write through mmap, or in the same
-	// tick, leaves it as it was. So the bytes are compared.
-	case !holds(file, node), !active && after.Digest() != info.Digest() && !r.onlyGrew(j, file, info.Size):
+		return node, nil
+	case basis != nil:
+	case after.Digest() == info.Digest() && !r.hasWriter(file, info):
+		basis = node
+	default: // a writer came while it was read
+		basis = r.basis(j, file, info.Size, true)
+	}
+	// The stat proves nothing here: a write through mmap, or in the same tick,
+	// leaves it as it was. So the bytes are compared.
+	if basis == nil || !holds(file, basis, node) {
 		return nil, errBusy
 	}
 	return node, nil
+}
+
+func (r *reader) hasWriter(file fsys.File, info fsys.Info) bool {
+	return r.local && info.Device == r.info.Device && file.HasWriter()
 }
 
 func (r *reader) open(path string) (fsys.File, fsys.Info, error) {
@@ -106,38 +121,71 @@ func (r *reader) open(path string) (fsys.File, fsys.Info, error) {
 	return file, info, err
 }
 
-// onlyGrew reports whether a file that is being written has just been added to:
-// since its last save, or since it was first found busy.
-func (r *reader) onlyGrew(j *job, file fsys.File, size int64) bool {
-	if j.old.IsFile() && j.old.Size > 0 && j.old.Size <= size && holds(file, j.old) {
-		return true
-	}
-	r.mu.Lock()
-	earlier := r.growing[j.path]
-	r.mu.Unlock()
-	if earlier != nil {
-		return r.round >= growthRound && earlier.Size < size && holds(file, earlier)
-	}
-	if hash, err := HashOf(file, size); err == nil && size > 0 {
-		r.mu.Lock()
-		r.growing[j.path] = &listing.Node{Size: size, Hash: hash}
-		r.mu.Unlock()
-	}
-	return false
+// glimpse is what a file that was being written held at one moment.
+type glimpse struct {
+	*listing.Node
+	at time.Time
 }
 
-// holds reports whether a file starts with a node's content.
-func holds(file fsys.File, node *listing.Node) bool {
-	hash, err := HashOf(file, node.Size)
-	return err == nil && hash == node.Hash
+// basis returns an earlier version that a file with a writer has at most added
+// to: its last save, or a glimpse from an earlier round. It is nil if there is
+// none yet. Active means that the file's times show a recent write. Old times do
+// not show rest, as writes through mmap leave them alone.
+func (r *reader) basis(j *job, file fsys.File, size int64, active bool) *listing.Node {
+	if j.old.IsFile() && j.old.Size > 0 && j.old.Size <= size && holds(file, j.old) {
+		return j.old
+	}
+	r.mu.Lock()
+	earlier, seen := r.glimpses[j.path]
+	r.mu.Unlock()
+	if seen && earlier.Size <= size {
+		grew, still := earlier.Size > 0 && earlier.Size < size, earlier.Size == size && !active
+		if r.round < growthRound || still && time.Since(earlier.at) < rested {
+			return nil
+		}
+		if (grew || still) && holds(file, earlier.Node) {
+			return earlier.Node
+		}
+	}
+	hash, err := HashOf(file, size)
+	now := &listing.Node{Size: size, Hash: hash}
+	switch {
+	case err != nil:
+	case size == 0 && !active: // nothing can be written to it unseen
+		return now
+	case !seen || earlier.Size != size || earlier.Hash != hash:
+		r.mu.Lock()
+		r.glimpses[j.path] = glimpse{now, time.Now()}
+		r.mu.Unlock()
+	}
+	return nil
+}
+
+// holds reports whether a file starts with each of these contents, shortest
+// first. It reads once, so that it cannot find each in another version.
+func holds(file fsys.File, versions ...*listing.Node) bool {
+	h, done := sha256.New(), int64(0)
+	for _, version := range versions {
+		more := version.Size - done
+		if more < 0 || hashInto(h, file, done, more) != nil || wire.Hash(h.Sum(nil)) != version.Hash {
+			return false
+		}
+		done = version.Size
+	}
+	return true
 }
 
 // HashOf returns the hash of the first size bytes of a file.
 func HashOf(file fsys.File, size int64) (wire.Hash, error) {
 	h := sha256.New()
-	n, err := io.CopyBuffer(h, io.NewSectionReader(file, 0, size), make([]byte, min(size+1, 256<<10)))
+	err := hashInto(h, file, 0, size)
+	return wire.Hash(h.Sum(nil)), err
+}
+
+func hashInto(h io.Writer, file fsys.File, offset, size int64) error {
+	n, err := io.CopyBuffer(h, io.NewSectionReader(file, offset, size), make([]byte, min(size+1, 256<<10)))
 	if err == nil && n < size {
 		err = io.ErrUnexpectedEOF
 	}
-	return wire.Hash(h.Sum(nil)), err
+	return err
 }

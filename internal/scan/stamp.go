@@ -12,6 +12,9 @@ func StampOf(info fsys.Info) listing.Stamp {
 	return listing.Stamp{Inode: info.Inode, CTime: info.CTime, Rest: info.Digest()}
 }
 
+// kernelTick is the most that the clock behind a file's times lags.
+const kernelTick = 10 * time.Millisecond
+
 // tick is how long after a change a second one can still get the same ctime:
 // two of the kernel's coarsest ticks, or two seconds on a filesystem that keeps
 // whole seconds.
@@ -19,7 +22,7 @@ func tick(info fsys.Info) time.Duration {
 	if info.CTime%1e9 == 0 {
 		return 2 * time.Second
 	}
-	return 20 * time.Millisecond
+	return 2 * kernelTick
 }
 
 // isYoung reports whether a path could change after that moment without its
