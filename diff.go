@@ -65,8 +65,8 @@ func (w *Workspace) Diff(ctx context.Context, options DiffOptions) (diff *Diff, 
 			diff = w.newDiff(dir, before.Tree, after.Tree, paths)
 			return err
 		}
-		if dir.State.Restoring != nil { // its ignore rules may not be there yet
-			return workdir.ErrRestoring
+		if err := dir.CheckRestored(); err != nil { // its ignore rules may not be there yet
+			return err
 		}
 		if err := w.checkRoot(); err != nil {
 			return err

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/cairn-workspaces/cairn/internal/classify"
 	"github.com/cairn-workspaces/cairn/internal/listing"
@@ -35,6 +36,12 @@ type linkGroup struct {
 	mtime int64
 }
 
+// anchor is the name that a group's other names are linked to.
+type anchor struct {
+	item
+	onDisk uint64 // its link number, if it is there already and has one
+}
+
 // use is one piece of one file.
 type use struct {
 	file   *item
@@ -60,17 +67,18 @@ type plan struct {
 	adjusted  []exchange // the same content with another mode or time
 
 	linked  []item // files to write that have other names
-	anchors map[linkGroup]item
+	anchors map[linkGroup]anchor
+	claimed map[uint64]bool // the link numbers, on disk, of files that stay
 }
 
 func newPlan(from, to *listing.Node, inPlace bool) *plan {
-	p := &plan{inPlace: inPlace, token: wire.NewID().String()[:12], anchors: map[linkGroup]item{}}
+	p := &plan{inPlace: inPlace, token: wire.NewID().String()[:12], anchors: map[linkGroup]anchor{}, claimed: map[uint64]bool{}}
 	p.compare("", 0, from, to)
 	for _, file := range p.linked {
-		if anchor, found := p.anchors[groupOf(file.node)]; found {
-			p.links = append(p.links, hardLink{item: file, to: anchor})
+		if first, found := p.anchors[groupOf(file.node)]; found {
+			p.links = append(p.links, hardLink{item: file, to: first.item})
 		} else {
-			p.anchors[groupOf(file.node)] = file
+			p.anchors[groupOf(file.node)] = anchor{item: file}
 			p.writeFile(file)
 		}
 	}
@@ -88,6 +96,8 @@ func (p *plan) isEmpty() bool {
 // compare plans a directory that is there and stays. It reports whether any
 // name in it comes or goes.
 func (p *plan) compare(dir string, depth int, from, to *listing.Node) (touched bool) {
+	// The disk may take a name that has yet to go for one that comes.
+	inPlace := p.inPlace && !slices.ContainsFunc(from.Entries(), func(old *listing.Node) bool { return to.Child(old.Name) == nil })
 	for old, node := range listing.Pairs(from, to) {
 		switch {
 		case node == nil:
@@ -108,12 +118,12 @@ func (p *plan) compare(dir string, depth int, from, to *listing.Node) (touched b
 			if old != node {
 				node.Stamp = listing.Stamp{} // it would vouch for names that the listing lacks
 			}
-		case keeps(old, node):
+		case keeps(old, node) && p.linkedAlike(old, node):
 			p.keep(dir, old, node)
 		default:
 			path := listing.Join(dir, node.Name)
 			p.remove(path, old)
-			p.create(item{node: node, path: path, at: path}, depth, old, old != nil || !p.inPlace)
+			p.create(item{node: node, path: path, at: path}, depth, old, old != nil || !inPlace)
 			touched = true
 		}
 	}
@@ -126,19 +136,34 @@ func keeps(old, node *listing.Node) bool {
 	return listing.SameContent(old, node) && (old.Link == 0 || old.Mode == node.Mode && old.MTime == node.MTime)
 }
 
+// linkedAlike reports whether a file shares its inode with just those files kept
+// so far that it should share it with.
+func (p *plan) linkedAlike(old, node *listing.Node) bool {
+	if node.Link != 0 {
+		if first, found := p.anchors[groupOf(node)]; found {
+			return old.Link != 0 && old.Link == first.onDisk
+		}
+	}
+	return old.Link == 0 || !p.claimed[old.Link]
+}
+
 func (p *plan) keep(dir string, old, node *listing.Node) {
 	same := old.Mode == node.Mode && old.MTime == node.MTime
 	if same && old != node {
 		node.Stamp = old.Stamp
+	}
+	if old.Link != 0 {
+		p.claimed[old.Link] = true
 	}
 	if same && node.Link == 0 {
 		return
 	}
 	path := listing.Join(dir, node.Name)
 	here := item{node: node, path: path, at: path}
-	if same {
-		p.anchors[groupOf(node)] = here
-	} else {
+	if node.Link != 0 {
+		p.anchors[groupOf(node)] = anchor{item: here, onDisk: old.Link}
+	}
+	if !same {
 		p.adjusted = append(p.adjusted, exchange{item: here, old: old})
 	}
 }

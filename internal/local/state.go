@@ -46,6 +46,10 @@ type Restoring struct {
 	Ref     string `json:"ref,omitempty"`
 	Entry   uint64 `json:"entry"`
 	InPlace bool   `json:"in_place,omitempty"`
+	// Merging is set if it was keeping the disk's unsaved changes. Those can be told
+	// from its own only in the same Boot, as a crash may cut any file short.
+	Merging bool   `json:"merging,omitempty"`
+	Boot    string `json:"boot,omitempty"`
 }
 
 // Unsynced says in which boot, and until when, a restore wrote.

@@ -36,6 +36,7 @@ func (r *restore) keepOrRescue(ctx context.Context) (*listing.Node, error) {
 		if wanted != nil && !r.own || seen != wanted && (!listing.SameContent(seen, wanted) || listing.Distance(seen, wanted) == listing.Changed) {
 			return nil, fmt.Errorf("replace %s: %w (%s)", wire.Path(note.Path), apply.ErrInTheWay, note.Reason)
 		}
+		r.result.Warnings = append(r.result.Warnings, fmt.Sprintf("%s was left as it is, and may differ from the checkpoint: %s", wire.Path(note.Path), note.Reason))
 	}
 	return to, nil
 }
@@ -46,6 +47,15 @@ func (r *restore) merge() (merged *listing.Node, ok bool) {
 		return nil, false
 	}
 	base, ours := r.visible(r.known()), r.from()
+	if emptied(base, ours) {
+		return nil, false
+	}
+	if r.State.Restoring != nil {
+		var err error
+		if ours, err = withoutMerged(base, ours, r.target); err != nil {
+			return nil, false
+		}
+	}
 	if listing.Distance(base, ours) < listing.Changed {
 		if r.State.Lineage.Entry == r.result.Version.Entry && r.State.DepsLeftOut == r.result.DepsLeftOut {
 			return ours, true
@@ -58,6 +68,26 @@ func (r *restore) merge() (merged *listing.Node, ok bool) {
 	}
 	r.result.KeptChanges = true
 	return merged, true
+}
+
+// withoutMerged returns the disk as it was before a killed merge with theirs:
+// without what that had brought in, taken away or moved aside.
+func withoutMerged(base, found, theirs *listing.Node) (*listing.Node, error) {
+	differ := func(a, b *listing.Node) bool { return listing.Change{Old: a, New: b}.Weight() == listing.Changed }
+	return listing.Apply(base, slices.DeleteFunc(slices.Collect(listing.Diff(base, found)), func(c listing.Change) bool {
+		their := theirs.Find(c.Path)
+		if c.New == nil {
+			return differ(c.Old, their)
+		}
+		return listing.SameContent(c.New, their) && differ(c.Old, their) || isAside(base, c.Path, c.New)
+	}))
+}
+
+// isAside reports whether a path is a file of a save that a restore moved aside.
+func isAside(save *listing.Node, path string, found *listing.Node) bool {
+	dir, name := listing.Split(path)
+	return strings.HasPrefix(name, classify.AsidePrefix) &&
+		slices.ContainsFunc(save.Find(dir).Entries(), func(node *listing.Node) bool { return listing.SameContent(node, found) })
 }
 
 // exposes reports whether taking in theirs could make an unsaved private file
@@ -114,9 +144,8 @@ func (r *restore) holdsUnsaved(ctx context.Context) (bool, error) {
 // isDebris reports whether an interrupted restore left a file as it is: moved
 // aside, or written in part.
 func (r *restore) isDebris(ctx context.Context, save *listing.Node, path string, found *listing.Node) (bool, error) {
-	dir, name := listing.Split(path)
-	if strings.HasPrefix(name, classify.AsidePrefix) {
-		return slices.ContainsFunc(save.Find(dir).Entries(), func(node *listing.Node) bool { return listing.SameContent(node, found) }), nil
+	if isAside(save, path, found) {
+		return true, nil
 	}
 	whole := save.Find(path)
 	if !whole.IsFile() || !found.IsFile() || found.Size >= whole.Size || found.Size > 0 && whole.Size > pack.MaxChunk {

@@ -50,7 +50,7 @@ type restore struct {
 
 	tree, marked *listing.Node // of the version
 	target       *listing.Node // tree, less what is left out
-	own          bool          // the lineage holds, and no restore is unfinished
+	own          bool          // the lineage holds, and no restore but a merge is unfinished
 	found        *scan.Result
 }
 
@@ -88,12 +88,12 @@ func (d *Dir) Restore(ctx context.Context, options RestoreOptions) (*Restored, e
 		Reader: d.Log.Reader, Progress: d.Progress,
 		BeforeChange: func() error {
 			changed = true
-			d.State.Restoring = &local.Restoring{Ref: options.Ref, Entry: r.result.Version.Entry, InPlace: inPlace}
+			d.State.Restoring = &local.Restoring{Ref: options.Ref, Entry: r.result.Version.Entry, InPlace: inPlace, Merging: r.result.KeptChanges, Boot: fsys.Boot()}
 			return errors.Join(d.remember(), d.folder.Save(d.State), d.folder.Sync())
 		},
 	})
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("in %s: %w", d.Root, err)
 	}
 	return &r.result, r.record(to, changed)
 }
@@ -155,7 +155,7 @@ func (r *restore) findTarget(ctx context.Context) error {
 func (r *restore) scanDisk(ctx context.Context) (err error) {
 	var scanner *scan.Scanner
 	known := r.known()
-	if r.State.Restoring == nil {
+	if unfinished := r.State.Restoring; unfinished == nil || unfinished.Merging && unfinished.Entry == r.result.Version.Entry && unfinished.Boot == fsys.Boot() {
 		if scanner, err = r.walkOwn(ctx, r.scanOptions(known)); err != nil {
 			return err
 		}

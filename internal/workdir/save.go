@@ -20,7 +20,7 @@ var (
 	// ErrRestoring means that the disk is part way through a restore.
 	ErrRestoring = errors.New("a restore of this directory did not finish")
 	// ErrEmpty means that the directory has no files, and the workspace has.
-	ErrEmpty = errors.New("the directory has no files, and its workspace has")
+	ErrEmpty = errors.New("the directory has no files, so saving it would empty the workspace")
 	// ErrNameTaken means that another checkpoint has the name.
 	ErrNameTaken = errors.New("the name is taken")
 )
@@ -49,11 +49,16 @@ type Saved struct {
 // Save captures the disk and appends it to the log. If the store is out of reach,
 // the capture waits in the outbox.
 func (d *Dir) Save(ctx context.Context, options SaveOptions) (*Saved, error) {
-	if d.State.Restoring != nil {
-		return nil, ErrRestoring
+	if err := d.CheckRestored(); err != nil {
+		return nil, err
 	}
 	if err := d.prepare(); err != nil {
 		return nil, err
+	}
+	if d.Remote.Path != "" { // asking is free, and packs go out before any entry does
+		if err := d.tolerate(ctx, d.Log.Confirm(ctx, d.State.Log)); err != nil {
+			return nil, err
+		}
 	}
 	before := d.State.Lineage.Checkpoint.Number
 	if err := d.deliver(ctx); err != nil {
@@ -81,11 +86,19 @@ func (d *Dir) Save(ctx context.Context, options SaveOptions) (*Saved, error) {
 		saved.Outage = d.down()
 		return saved, d.folder.Sync()
 	}
-	if c.intent == "" && (d.Remote.Path != "" || d.State.Contact.Endpoint != d.Remote.Endpoint) {
+	if c.intent == "" && (d.down() != nil || d.State.Contact.Endpoint != d.Remote.Endpoint) {
 		// Nothing was sent, so nothing has shown that the store is still the same.
 		return saved, d.Log.Confirm(ctx, d.State.Log)
 	}
 	return saved, nil
+}
+
+// CheckRestored fails while the disk is part way through a restore.
+func (d *Dir) CheckRestored() error {
+	if d.State.Restoring != nil {
+		return fmt.Errorf("%s: %w", d.Root, ErrRestoring)
+	}
+	return nil
 }
 
 func (d *Dir) prepare() error {
@@ -181,18 +194,23 @@ func (c *capture) repeatsTurn() bool {
 
 // check refuses a disk that is not the workspace's present, whatever its lineage says.
 func (c *capture) check() error {
-	isLeaf := func(node *listing.Node) bool { return node.Kind != listing.Dir }
 	if c.intent == wslog.AsRescue {
 		return nil
 	}
 	if c.rebooted() && c.lostInCrash(c.known, c.found.Tree) {
 		c.State.Restoring = &local.Restoring{Entry: c.State.Lineage.Entry}
-		return errors.Join(fmt.Errorf("%w: the machine went down before its files were written out", ErrRestoring), c.folder.Save(c.State))
+		return errors.Join(fmt.Errorf("%w: the machine went down before its files were written out", c.CheckRestored()), c.folder.Save(c.State))
 	}
-	if !c.options.AllowEmpty && !holdsAny(c.found.Tree, isLeaf) && holdsAny(c.known, isLeaf) {
-		return ErrEmpty
+	if !c.options.AllowEmpty && emptied(c.known, c.found.Tree) {
+		return fmt.Errorf("%s: %w", c.Root, ErrEmpty)
 	}
 	return nil
+}
+
+// emptied reports whether every file has gone, which is seldom anyone's work.
+func emptied(before, after *listing.Node) bool {
+	isLeaf := func(node *listing.Node) bool { return node.Kind != listing.Dir }
+	return !holdsAny(after, isLeaf) && holdsAny(before, isLeaf)
 }
 
 // adoptHead gives a stranger the head as its lineage, if the disk is just that,
