@@ -80,6 +80,9 @@ func (w *Workspace) Log(ctx context.Context, options LogOptions) (checkpoints []
 	}
 	err = w.read(ctx, func(dir *workdir.Dir) error {
 		h := loadHistory(ctx, dir)
+		if bound, _, _ := dir.Home.Binding(w.root); h.err == nil && h.state.Last == 0 && bound != dir.Binding {
+			return w.errNoSuchWorkspace() // most likely a misspelt name
+		}
 		rows, err := h.log(ctx, options.Ref, uint64(options.Limit))
 		checkpoints = make([]Checkpoint, len(rows))
 		for i, row := range rows {

@@ -2,10 +2,12 @@ package cairn
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/cairn-workspaces/cairn/internal/progress"
 	"github.com/cairn-workspaces/cairn/internal/wire"
@@ -105,6 +107,9 @@ func localPath(setting, path string) (string, error) {
 	}
 	if strings.TrimSpace(path) != path || strings.ContainsAny(path[:1], `"'`) {
 		return "", failf(ErrInvalid, "%s %q starts or ends with a space, a quote or a line ending; remove it", setting, path)
+	}
+	if info, err := os.Stat(path); err == nil && !info.IsDir() || errors.Is(err, syscall.ENOTDIR) {
+		return "", failf(ErrInvalid, "%s %q is not a directory; name one, or a path where one can be made", setting, path)
 	}
 	return realPath(path)
 }

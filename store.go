@@ -110,6 +110,10 @@ func (w *Workspace) names(ctx context.Context) ([]string, error) {
 	return append([]string{}, slices.DeleteFunc(names, func(name string) bool { return !isLabel(name) })...), err
 }
 
+func (w *Workspace) errNoSuchWorkspace() error {
+	return failf(ErrNotFound, "%s has no workspace %s; `cairn workspaces` lists those that it has", w.store, w.Name())
+}
+
 // errUnnamed says that a workspace must be named, and which ones there are.
 func (w *Workspace) errUnnamed(ctx context.Context) error {
 	const most = 50

@@ -70,7 +70,7 @@ func (w *Workspace) Verify(ctx context.Context, options VerifyOptions) (_ *Verif
 		err = log.Confirm(ctx, state.Log)
 	}
 	if err == nil && found.Entries == 0 {
-		err = failf(ErrNotFound, "%s has no workspace %s; `cairn workspaces` lists those that it has", w.store, name)
+		err = w.errNoSuchWorkspace()
 	}
 	if err != nil {
 		return nil, err

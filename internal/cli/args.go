@@ -2,7 +2,10 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -11,6 +14,21 @@ import (
 
 	"github.com/cairn-workspaces/cairn"
 )
+
+// arguments accepts between least and most arguments, none of them empty.
+func arguments(least, most int) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		switch {
+		case most == 0 && len(args) > 0:
+			return fmt.Errorf("%s takes no arguments, and was given %q", command.Name(), args[0])
+		case len(args) < least || len(args) > most:
+			return fmt.Errorf("`cairn %s` was given %s", command.Use, counted(len(args), "argument"))
+		case slices.Contains(args, ""): // most likely a variable that was never set
+			return errors.New("an argument is empty")
+		}
+		return nil
+	}
+}
 
 // refsThenPaths accepts up to most refs, and any paths after "--".
 func refsThenPaths(most int, refs, paths *[]string) cobra.PositionalArgs {
@@ -22,7 +40,7 @@ func refsThenPaths(most int, refs, paths *[]string) cobra.PositionalArgs {
 		if len(*refs) > most {
 			return usagef("too many refs: %q; put paths after \"--\"", *refs)
 		}
-		return nil
+		return arguments(0, most)(command, *refs)
 	}
 }
 

@@ -20,7 +20,7 @@ func (a *app) cat() *cobra.Command {
 		Short:             "Print a file of a checkpoint",
 		Long:              "Print a file of a checkpoint. PATH is from the workspace's root, unless it starts with ./ or ../",
 		Example:           "  cairn cat 3:src/app.ts",
-		Args:              cobra.ExactArgs(1),
+		Args:              arguments(1, 1),
 		ValidArgsFunction: a.completeFile,
 		RunE: a.withWorkspace(func(ctx context.Context, w *cairn.Workspace, args []string) error {
 			ref, path, found := strings.Cut(args[0], ":")

@@ -24,7 +24,7 @@ since the last checkpoint, none is added.
 Exit 0 means that the store alone can bring these bytes back.`,
 		Example: `  cairn checkpoint -m "Add the login page"
   cairn checkpoint --store s3://my-bucket/agents --workspace shop`,
-		Args:              cobra.NoArgs,
+		Args:              arguments(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.withWorkspace(func(ctx context.Context, w *cairn.Workspace, _ []string) error {
 			options.Meta = map[string]string{}

@@ -15,7 +15,7 @@ func (a *app) doctor() *cobra.Command {
 		Short: "Check that the store is safe to use",
 		Long: `Try out everything that Cairn relies on in the store. Above all, race several
 writers for one name and expect exactly one winner. What it writes is removed.`,
-		Args:              cobra.NoArgs,
+		Args:              arguments(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.withWorkspace(func(ctx context.Context, w *cairn.Workspace, _ []string) error {
 			checks, err := w.Doctor(ctx)

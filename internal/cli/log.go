@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -17,7 +16,7 @@ func (a *app) log() *cobra.Command {
 		Use:               "log [REF]",
 		Short:             "List checkpoints, newest first",
 		Long:              "List the checkpoints of all branches, newest first, or REF and those it descends from.",
-		Args:              cobra.MaximumNArgs(1),
+		Args:              arguments(0, 1),
 		ValidArgsFunction: a.completeRef,
 		RunE: a.withWorkspace(func(ctx context.Context, w *cairn.Workspace, args []string) error {
 			options.Ref = argument(args, 0)
@@ -44,21 +43,12 @@ func (a *app) printLog(w *cairn.Workspace, checkpoints []cairn.Checkpoint) {
 		}
 		rows = append(rows, []string{
 			strconv.FormatUint(c.Number, 10), shortCommit(c.Commit), a.paint.when(c.CreatedAt), branch, oneLine(c.Name),
-			strconv.Itoa(c.FilesChanged), fmt.Sprintf("+%d", c.Additions), fmt.Sprintf("-%d", c.Deletions), a.subject(c.Message),
+			strconv.Itoa(c.FilesChanged), fmt.Sprintf("+%d", c.Additions), fmt.Sprintf("-%d", c.Deletions), oneLine(c.Message),
 		})
 	}
 	a.table([]column{
 		{title: "#", right: true, paint: a.paint.bold}, {title: "COMMIT", paint: a.paint.yellow}, {title: "WHEN"},
 		{title: "BRANCH", paint: a.paint.red}, {title: "NAME", paint: a.paint.cyan}, {title: "FILES", right: true},
-		{right: true, paint: a.paint.green}, {right: true, paint: a.paint.red}, {title: "MESSAGE"},
+		{right: true, paint: a.paint.green}, {right: true, paint: a.paint.red}, {title: "MESSAGE", cut: true},
 	}, rows)
-}
-
-// subject returns the first line of a message, and on a terminal not too much of it.
-func (a *app) subject(message string) string {
-	line := []rune(oneLine(message))
-	if longest := max(a.paint.width-50, 30); a.paint.terminal && len(line) > longest {
-		return strings.TrimSpace(string(line[:longest-1])) + "…"
-	}
-	return string(line)
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -48,13 +49,16 @@ func Main() int {
 	command, err := a.root().ExecuteContextC(ctx)
 	if _, ours := errors.AsType[*cairn.Error](err); err != nil && !ours {
 		// Cobra may have stopped before it reached the flag.
-		a.json = a.json || slices.Contains(os.Args[1:], "--json")
-		err = usagef("%v; see `%s --help`", err, command.CommandPath())
+		a.json = a.json || slices.Contains(os.Args[1:], "--json") || slices.Contains(os.Args[1:], "--json=true")
+		// Its suggestions come on lines of their own.
+		cause := strings.NewReplacer("\n\nDid you mean this?\n\t", "; did you mean ", "\n\t", " or ", "\n", "").Replace(err.Error())
+		err = usagef("%s; see `%s --help`", cause, command.CommandPath())
 	}
 	return a.finish(err)
 }
 
 func (a *app) root() *cobra.Command {
+	var version bool
 	root := &cobra.Command{
 		Use:   "cairn",
 		Short: "Durable, versioned workspaces for coding agents",
@@ -66,10 +70,19 @@ or HEAD. REF~N goes back N checkpoints.
 
 Exit codes: 0 done and durable, 1 failed, 2 wrong usage, 3 saved but for some
 paths, 4 saved on a rescued branch, 5 captured but not yet in the store.`,
-		Version:       cairn.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
+		RunE: func(root *cobra.Command, _ []string) error {
+			switch {
+			case version:
+				return a.version().RunE(root, nil)
+			case a.json:
+				return errors.New("no command was given")
+			}
+			return root.Help()
+		},
 	}
+	root.Flags().BoolVarP(&version, "version", "v", false, "print the version")
 	flags := root.PersistentFlags()
 	flags.StringVarP(&a.dir, "directory", "C", ".", "act as if started in `DIR`")
 	flags.StringVar(&a.options.Store, "store", "", "a directory or s3://bucket/prefix (CAIRN_STORE)")
@@ -82,6 +95,20 @@ paths, 4 saved on a rescued branch, 5 captured but not yet in the store.`,
 	_ = root.RegisterFlagCompletionFunc("workspace", a.completeWorkspace)
 	root.AddCommand(a.checkpoint(), a.restore(), a.status(), a.log(), a.show(), a.diff(), a.ls(), a.cat(),
 		a.workspaces(), a.verify(), a.doctor(), a.version())
+	root.InitDefaultCompletionCmd()
+	root.InitDefaultHelpCmd()
+	for _, command := range root.Commands() {
+		// Cobra's own commands answer a word that they do not know with help and exit 0.
+		switch command.Name() {
+		case "completion":
+			command.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
+		case "help":
+			command.Args = func(_ *cobra.Command, topic []string) error {
+				_, _, err := root.Find(topic)
+				return err
+			}
+		}
+	}
 	return root
 }
 

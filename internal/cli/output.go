@@ -127,6 +127,7 @@ func (p palette) when(t time.Time) string {
 type column struct {
 	title string
 	right bool
+	cut   bool // the last column, shortened so that a row fits the terminal
 	paint func(string) string
 }
 
@@ -150,11 +151,16 @@ func (a *app) table(columns []column, rows [][]string) {
 	}
 	for n, row := range append([][]string{titles}, rows...) {
 		var line []string
+		room := a.paint.width
 		for i, c := range columns {
 			if widths[i] == 0 { // nothing in it
 				continue
 			}
 			cell, padding := row[i], strings.Repeat(" ", widths[i]-uniseg.StringWidth(row[i]))
+			if c.cut {
+				cell = shorten(cell, max(room, 20))
+			}
+			room -= widths[i] + 2
 			if n == 0 {
 				cell = a.paint.faint(cell)
 			} else if c.paint != nil {
@@ -170,6 +176,18 @@ func (a *app) table(columns []column, rows [][]string) {
 			a.printf("%s\n", strings.TrimRight(strings.Join(line, "  "), " "))
 		}
 	}
+}
+
+// shorten cuts text to a width on the screen.
+func shorten(text string, width int) string {
+	if uniseg.StringWidth(text) <= width {
+		return text
+	}
+	end := 0
+	for graphemes := uniseg.NewGraphemes(text); graphemes.Next() && graphemes.Width() < width; width -= graphemes.Width() {
+		_, end = graphemes.Positions()
+	}
+	return strings.TrimSpace(text[:end]) + "…"
 }
 
 func size(bytes int64) string { return humanize.Bytes(uint64(bytes)) }

@@ -22,7 +22,7 @@ Whatever would be overwritten, and is not in the store, is first saved on a resc
 branch.`,
 		Example: `  cairn -C app restore --store s3://my-bucket/agents --workspace shop
   cairn -C /tmp/before restore --workspace shop 41`,
-		Args:              cobra.MaximumNArgs(1),
+		Args:              arguments(0, 1),
 		ValidArgsFunction: a.completeRef,
 		RunE: a.withWorkspace(func(ctx context.Context, w *cairn.Workspace, args []string) error {
 			options.Ref = argument(args, 0)

@@ -13,7 +13,7 @@ func (a *app) verify() *cobra.Command {
 	command := &cobra.Command{
 		Use:               "verify",
 		Short:             "Check every stored byte of the workspace",
-		Args:              cobra.NoArgs,
+		Args:              arguments(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.withWorkspace(func(ctx context.Context, w *cairn.Workspace, _ []string) error {
 			report, err := w.Verify(ctx, cairn.VerifyOptions{SkipData: !readData})

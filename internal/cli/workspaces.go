@@ -13,7 +13,7 @@ func (a *app) workspaces() *cobra.Command {
 	return &cobra.Command{
 		Use:               "workspaces",
 		Short:             "List the workspaces in the store",
-		Args:              cobra.NoArgs,
+		Args:              arguments(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.withWorkspace(func(ctx context.Context, w *cairn.Workspace, _ []string) error {
 			infos, err := w.Workspaces(ctx)
