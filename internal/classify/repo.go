@@ -153,6 +153,8 @@ func (s *Scope) read(file string) []byte {
 		s.warnf("%s cannot be read, so new files beside it are kept private: %v", wire.Path(s.label(file)), err)
 	case bytes.HasPrefix(data, []byte{0xff, 0xfe}), bytes.HasPrefix(data, []byte{0xfe, 0xff}):
 		s.warnf("%s is UTF-16, which git does not read, so its rules have no effect; save it as UTF-8", wire.Path(s.label(file)))
+	case bytes.Contains(data, []byte("\r")) && !bytes.Contains(data, []byte("\n")):
+		s.warnf("%s ends its lines with CR alone, which git reads as one line, so its rules have no effect; save it with LF", wire.Path(s.label(file)))
 	}
 	return data
 }

@@ -16,7 +16,7 @@ const (
 
 // putHeader fills in the first packHeader bytes of a finished pack.
 func putHeader(data []byte, class Class, id wire.ID) {
-	header := append(data[:0], packMagic...)
+	header := data[:copy(data, packMagic)]
 	header = append(header, wire.Version, 0, byte(class))
 	header = append(header, id[:]...)
 	header = binary.LittleEndian.AppendUint32(header, uint32(len(data)))
