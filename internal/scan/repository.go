@@ -13,7 +13,7 @@ import (
 //
 // A ref or an index that was read in that round can name an object that was
 // written after the walk had passed its directory. Git writes objects first, so
-// one more walk finds them all, and objects that nothing names do no harm.
+// a later walk finds them all, and objects that nothing names do no harm.
 func (s *Scanner) completeRepositories(ctx context.Context, tree *listing.Node, last *walk, readers []*reader) (*listing.Node, error) {
 	racy := last.gitAtWork.Load() || slices.ContainsFunc(last.jobs, func(j *job) bool {
 		return j.verdict.Reason == classify.GitDir && (j.outcome == vanished || j.ctime+int64(kernelTick) > last.started)
@@ -31,8 +31,11 @@ func (s *Scanner) completeRepositories(ctx context.Context, tree *listing.Node, 
 		if tree, err = listing.Apply(tree, added); err != nil {
 			return nil, err
 		}
-		// An object that went has moved to a pack, which this walk may have missed.
-		racy = slices.ContainsFunc(found.jobs, func(j *job) bool { return j.outcome == vanished })
+		// A walk misses an object that moves to a pack meanwhile, and only the next
+		// walk's finding no new pack shows that none did.
+		racy = pass == 0 || slices.ContainsFunc(found.jobs, func(j *job) bool {
+			return strings.Contains(j.path, "/objects/pack/") && (j.old == nil || j.outcome == vanished)
+		})
 	}
 	return tree, nil
 }
