@@ -150,7 +150,7 @@ func (a *app) finish(err error) int {
 	if err == nil {
 		return exitDone
 	}
-	code, label := exitFailed, paletteFor(os.Stderr).red("cairn:")
+	code, paint := exitFailed, paletteFor(os.Stderr)
 	switch {
 	case errors.Is(err, cairn.ErrInvalid):
 		code = exitUsage
@@ -161,6 +161,6 @@ func (a *app) finish(err error) int {
 	case errors.Is(err, cairn.ErrNotDurable):
 		code = exitNotDurable
 	}
-	fmt.Fprintln(os.Stderr, label, printable(err.Error()))
+	fmt.Fprintln(os.Stderr, paint.wrap(paint.red("cairn:")+" "+printable(err.Error())))
 	return code
 }

@@ -60,11 +60,17 @@ func (m merged) MarshalJSON() ([]byte, error) {
 
 func (a *app) printf(format string, args ...any) { _, _ = fmt.Fprintf(a.out, format, args...) }
 
+// say prints a sentence on lines of its own.
+func (a *app) say(format string, args ...any) {
+	a.printf("%s\n", a.paint.wrap(fmt.Sprintf(format, args...)))
+}
+
 // warn prints warnings on standard error, after what has been printed so far.
 func (a *app) warn(warnings ...string) {
 	_ = a.out.Flush()
 	for _, warning := range warnings {
-		fmt.Fprintln(os.Stderr, paletteFor(os.Stderr).yellow("warning:"), printable(warning))
+		paint := paletteFor(os.Stderr)
+		fmt.Fprintln(os.Stderr, paint.wrap(paint.yellow("warning:")+" "+printable(warning)))
 	}
 }
 

@@ -49,31 +49,31 @@ func (a *app) explain(ctx context.Context, w *cairn.Workspace, paths []string) e
 
 func (a *app) printStatus(s *cairn.Status) {
 	if s.Workspace == "" {
-		a.printf("%s is not saved yet; `cairn checkpoint` starts a workspace in %s\n", s.Root, printable(s.Store))
+		a.say("%s is not saved yet; `cairn checkpoint` starts a workspace in %s", s.Root, printable(s.Store))
 	} else {
-		a.printf("Workspace %s in %s (%s)\n", a.paint.bold(s.Workspace), printable(s.Store), s.Mode)
+		a.say("Workspace %s in %s (%s)", a.paint.bold(s.Workspace), printable(s.Store), s.Mode)
 	}
 	if c := s.Checkpoint; c != nil {
-		a.printf("At checkpoint %d on %s, %s: %s\n", c.Number, c.Branch, a.paint.when(c.CreatedAt), oneLine(c.Message))
+		a.say("At checkpoint %d on %s, %s: %s", c.Number, c.Branch, a.paint.when(c.CreatedAt), oneLine(c.Message))
 	}
 	if s.StoreError != "" {
-		a.printf("%s %s\n", a.paint.red("Degraded:"), printable(s.StoreError))
+		a.say("%s %s", a.paint.red("Degraded:"), printable(s.StoreError))
 	}
 	if len(s.Pending) > 0 {
-		a.printf("%s %s, the oldest from %s; `cairn checkpoint` sends them\n", a.paint.red("Not yet durable:"),
+		a.say("%s %s, the oldest from %s; `cairn checkpoint` sends what waits", a.paint.red("Not yet durable:"),
 			counted(len(s.Pending), "capture"), a.paint.when(s.Pending[0].CreatedAt))
 	}
 	switch {
 	case s.Restoring:
-		a.printf("%s `cairn restore` completes it\n", a.paint.yellow("A restore has not finished:"))
+		a.say("%s `cairn restore` completes it", a.paint.yellow("A restore has not finished:"))
 	case s.Behind:
-		a.printf("%s a checkpoint would go to a rescued branch; `cairn restore` catches up\n", a.paint.yellow("Not at the head of main:"))
+		a.say("%s a checkpoint would go to a rescued branch; `cairn restore` catches up", a.paint.yellow("Not at the head of main:"))
 	}
 	a.printRescued(s.Rescued)
 	if !s.Restoring {
 		a.printUnsaved(s)
 	}
-	a.printNotes("Kept private, though git would not", s.Private)
+	a.printNotes("Kept private, although git would publish them", s.Private)
 	a.printNotes("Cannot be captured", s.Problems)
 	a.warn(s.Warnings...)
 }
@@ -83,7 +83,7 @@ func (a *app) printUnsaved(s *cairn.Status) {
 		a.printf("Nothing has changed since the last checkpoint\n")
 		return
 	}
-	a.printf("\nChanged since the last checkpoint:\n")
+	a.printf("\nNot in a checkpoint yet:\n")
 	paint := map[cairn.ChangeKind]func(string) string{cairn.Added: a.paint.green, cairn.Modified: a.paint.yellow, cairn.Deleted: a.paint.red}
 	a.printSome(len(s.Unsaved), func(i int) {
 		kind := s.Unsaved[i].Kind
@@ -99,7 +99,7 @@ func (a *app) printUnsaved(s *cairn.Status) {
 
 func (a *app) printRescued(branches []string) {
 	if len(branches) > 0 {
-		a.printf("%s %s; `cairn diff main BRANCH` shows what one holds\n", a.paint.yellow("Rescued work, not on main:"), strings.Join(branches, ", "))
+		a.say("%s %s; `cairn diff main BRANCH` shows what one holds", a.paint.yellow("Rescued work, not on main:"), strings.Join(branches, ", "))
 	}
 }
 

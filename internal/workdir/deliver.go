@@ -68,7 +68,7 @@ func (d *Dir) checkStore(ctx context.Context) error {
 
 // probe checks, once for each store, that it honours create-only writes.
 func (d *Dir) probe(ctx context.Context) error {
-	address := d.Remote.Endpoint + " " + string(d.Binding.Store)
+	address := d.Remote.Endpoint + " " + string(d.Store)
 	if d.Remote.Path != "" || d.Home.Trusts(address) {
 		return nil
 	}

@@ -43,7 +43,7 @@ func (c *capture) describe(ctx context.Context, p *wslog.Proposal) error {
 	}
 	files := compare.Files(ctx, compare.Options{Old: marked, New: p.Tree, Reader: c.Log.Reader, ReadNew: c.ReadBack, AsView: true})
 	files = count(&row, files)
-	row.Message = cmp.Or(c.options.Message, summary(files, last.Time.IsZero()))
+	row.Message = cmp.Or(c.options.Message, summary(files, last.Time.IsZero() && c.State.Log.Last == 0))
 	if row.Tree != last.Tree {
 		commit := gitview.Commit(row.Tree, last.Commit, c.options.Author, row.Time, row.Message)
 		row.Commit, p.Commit = gitview.ObjectID("commit", commit), string(commit)
