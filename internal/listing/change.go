@@ -199,7 +199,7 @@ func Restamp(tree, disk *Node) {
 		case node.Kind == Dir:
 			node.Stamp = Stamp{}
 			Restamp(node, found)
-		case SameContent(node, found) && node.Mode == found.Mode && node.MTime == found.MTime:
+		case SameContent(node, found) && node.Mode == found.Mode && node.MTime == found.MTime && (node.Link == 0) == (found.Link == 0):
 			node.Stamp = found.Stamp
 		default:
 			node.Stamp = Stamp{}

@@ -31,7 +31,9 @@ func mergeDir(dir string, base, ours, theirs *Node, conflicts *[]string) *Node {
 		case our.IsDir() && their.IsDir() && our.Class == pack.Source && their.Class == pack.Source && our != was:
 			child = mergeDir(Join(dir, name), was, our, their, conflicts)
 		case alike(our, their):
-			child = their
+			if !newlyLinked(was, our) {
+				child = their
+			}
 		case alike(was, their):
 		case alike(was, our) && !databaseChanged(name, base, ours):
 			child = their
@@ -49,6 +51,10 @@ func mergeDir(dir string, base, ours, theirs *Node, conflicts *[]string) *Node {
 func alike(a, b *Node) bool {
 	return a == b || Change{Old: a, New: b}.Weight() < Changed && Distance(a, b) < Changed
 }
+
+// newlyLinked reports whether a file has gained other names, which only our node
+// of it knows of.
+func newlyLinked(was, our *Node) bool { return our.Link != 0 && (was == nil || was.Link != our.Link) }
 
 // Sidecars are the endings of the files that are part of a SQLite database.
 var Sidecars = [...]string{"-wal", "-journal"}
