@@ -8,11 +8,11 @@ import (
 )
 
 func TestCatchUpKeepsAnUnsavedHardLink(t *testing.T) {
-	for _, name := range []string{"0-before", "z-after"} {
+	for name, original := range map[string]string{"0-before": "a", "z-after": "a", "z-from-deps": "node_modules/x/x.js"} {
 		t.Run(name, func(t *testing.T) {
 			p := savedPod(t)
 			restoredPod(t, p.bucket, "").save(treetest.Files{"theirs": "new\n"})
-			must(t, os.Link(p.path("a"), p.path(name)))
+			must(t, os.Link(p.path(original), p.path(name)))
 			want := p.tree()
 			p.restore("")
 			want["theirs"] = p.tree()["theirs"]
