@@ -52,6 +52,18 @@ func TestCatchUpMakesAndBreaksHardLinks(t *testing.T) {
 	other.sh("test a -ef b; test ! c -ef d; test ! a -ef c")
 }
 
+func TestCatchUpKeepsUnsavedHardLinks(t *testing.T) {
+	t.Parallel()
+	m := newWorld(t).machine("mkdir node_modules; echo a >a; echo x >node_modules/x")
+	other := m.wantRoundTrip()
+	m.sh("echo new >new")
+	m.checkpoint()
+	other.sh("ln a y; ln node_modules/x z")
+	other.restore()
+	other.wantOutput("cat new y z", "new\na\nx")
+	other.wantRoundTrip()
+}
+
 func TestSparseFileKeepsItsHoles(t *testing.T) {
 	t.Parallel()
 	const size = 2 << 30

@@ -67,6 +67,9 @@ type run struct {
 // Run makes the directory equal To.
 func Run(ctx context.Context, options Options) (Result, error) {
 	r := &run{Options: options, plan: newPlan(options.From, options.To, options.InPlace)}
+	if r.err != nil {
+		return Result{}, r.err
+	}
 	for range pack.Workers() {
 		cursor := fsys.NewCursor(options.Root)
 		defer cursor.Close()

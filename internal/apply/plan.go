@@ -55,6 +55,7 @@ type plan struct {
 	token   string // makes this run's staging names its own
 	names   int
 	result  Result
+	err     error // why the plan must not be carried out
 
 	unlock    []item   // directories that are there and must be made writable
 	newDirs   [][]item // by depth
@@ -118,7 +119,7 @@ func (p *plan) compare(dir string, depth int, from, to *listing.Node) (touched b
 			if old != node {
 				node.Stamp = listing.Stamp{} // it would vouch for names that the listing lacks
 			}
-		case keeps(old, node) && p.linkedAlike(old, node):
+		case keeps(old, node) && (old == node || !isStored(node) || p.linkedAlike(old, node)):
 			p.keep(dir, old, node)
 		default:
 			path := listing.Join(dir, node.Name)
@@ -134,6 +135,16 @@ func (p *plan) compare(dir string, depth int, from, to *listing.Node) (touched b
 // be adjusted, as those may lie outside the tree.
 func keeps(old, node *listing.Node) bool {
 	return listing.SameContent(old, node) && (old.Link == 0 || old.Mode == node.Mode && old.MTime == node.MTime)
+}
+
+// isStored reports whether a file can be written from its pieces. One that a scan
+// only hashed cannot: the disk has its only copy.
+func isStored(node *listing.Node) bool {
+	size := int64(0)
+	for _, piece := range node.Pieces {
+		size += int64(piece.Size)
+	}
+	return !node.IsFile() || size == node.Size
 }
 
 // linkedAlike reports whether a file shares its inode with just those files kept
@@ -224,6 +235,9 @@ func isLarge(node *listing.Node) bool {
 }
 
 func (p *plan) writeFile(file item) {
+	if !isStored(file.node) {
+		p.err = failure("write", file.path, ErrInTheWay)
+	}
 	if len(file.node.Pieces) == 0 || isLarge(file.node) {
 		p.blanks = append(p.blanks, &file)
 	}
