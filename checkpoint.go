@@ -68,34 +68,43 @@ func (w *Workspace) Checkpoint(ctx context.Context, options CheckpointOptions) (
 	if _, err := os.Stat(w.root); os.IsNotExist(err) {
 		return nil, w.errNoRoot()
 	}
-	err = w.write(ctx, options.Forget, func(dir *workdir.Dir) error {
-		saved, err := dir.Save(ctx, save)
-		if err != nil {
-			return err
-		}
-		found := saved.Scan
-		result = &CheckpointResult{
-			Checkpoint: checkpointOf(saved.Checkpoint, dir.State.Log.Names), Created: saved.Created, Workspace: dir.Workspace,
-			Problems: notesOf(found.Skipped, found.Unsettled), Warnings: append([]string{}, found.Warnings...),
-			FilesRead: found.FilesRead, BytesRead: found.BytesRead,
-		}
-		result.Skipped, result.Unsettled = pathsOf(found.Skipped), pathsOf(found.Unsettled)
-		if result.Durable = saved.Outage == nil; !result.Created {
-			result.Name = cmp.Or(options.Name, result.Name)
-		}
-		return result.shortfall(saved.Outage)
+	err = w.write(ctx, options.Forget, func(dir *workdir.Dir) (err error) {
+		result, err = checkpoint(ctx, dir, save)
+		return err
 	})
 	return result, err
+}
+
+func checkpoint(ctx context.Context, dir *workdir.Dir, options workdir.SaveOptions) (*CheckpointResult, error) {
+	saved, err := dir.Save(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	result := resultOf(dir, saved)
+	if !result.Created {
+		result.Name = cmp.Or(options.Name, result.Name)
+	}
+	return &result, result.shortfall(saved.Outage)
+}
+
+func resultOf(dir *workdir.Dir, saved *workdir.Saved) CheckpointResult {
+	found := saved.Scan
+	result := CheckpointResult{
+		Checkpoint: labelsOf(dir.State.Log).checkpoint(saved.Checkpoint), Created: saved.Created, Workspace: dir.Workspace,
+		Problems: notesOf(found.Missed()), Warnings: append([]string{}, found.Warnings...), FilesRead: found.FilesRead, BytesRead: found.BytesRead,
+	}
+	result.Skipped, result.Unsettled, result.Durable = pathsOf(found.Skipped), pathsOf(found.Unsettled), saved.Outage == nil
+	return result
 }
 
 // shortfall says in what way a save is less than all of the directory, on main.
 func (r *CheckpointResult) shortfall(outage error) error {
 	switch {
 	case outage != nil:
-		return failf(ErrNotDurable, "captured on this machine, but not yet in the store: %w; the next `cairn checkpoint` sends it", outage)
+		return errNotDurable(outage)
 	case r.Branch != wslog.Main:
 		return failf(ErrRescued, "saved on %s, because main holds work that this directory has not seen; "+
-			"`cairn diff main %[1]s` compares them, and `cairn restore` brings this directory to main", r.Branch)
+			"`cairn merge %[1]s` brings them together, and `cairn restore` takes this directory to main", r.Branch)
 	case len(r.Problems) == 1:
 		return failf(ErrIncomplete, "saved, but for %s: %s", r.Problems[0].Path, r.Problems[0].Reason)
 	case len(r.Problems) > 1:
@@ -104,15 +113,17 @@ func (r *CheckpointResult) shortfall(outage error) error {
 	return nil
 }
 
+func errNotDurable(outage error) error {
+	if outage == nil {
+		return nil
+	}
+	return failf(ErrNotDurable, "captured on this machine, but not yet in the store: %w; the next `cairn checkpoint` sends it", outage)
+}
+
 func (w *Workspace) saveOptions(options CheckpointOptions) (save workdir.SaveOptions, err error) {
 	save = workdir.SaveOptions{
-		// An agent's text must never be the reason that its work is not saved.
-		Message: strings.TrimSpace(strings.NewReplacer("\x00", "", "\r\n", "\n").Replace(strings.ToValidUTF8(options.Message, "\uFFFD"))),
+		Message: cleanMessage(options.Message),
 		Name:    options.Name, Turn: options.Turn, Meta: options.Meta, AllowEmpty: options.AllowEmpty, LFSThreshold: options.LFSThreshold,
-	}
-	if len(save.Message) > maxMessage {
-		const mark = "\n[cut]"
-		save.Message = strings.ToValidUTF8(save.Message[:maxMessage-len(mark)], "") + mark
 	}
 	if options.Name != "" {
 		if err := wslog.CheckName(options.Name); err != nil {
@@ -140,4 +151,15 @@ func (w *Workspace) saveOptions(options CheckpointOptions) (save workdir.SaveOpt
 		return save, err
 	}
 	return save, w.checkRoot()
+}
+
+// cleanMessage makes any text fit for a commit, as an agent's text must never be the
+// reason that its work is not saved.
+func cleanMessage(message string) string {
+	message = strings.TrimSpace(strings.NewReplacer("\x00", "", "\r\n", "\n").Replace(strings.ToValidUTF8(message, "\uFFFD")))
+	if len(message) > maxMessage {
+		const mark = "\n[cut]"
+		return strings.ToValidUTF8(message[:maxMessage-len(mark)], "") + mark
+	}
+	return message
 }

@@ -8,7 +8,9 @@ import (
 
 	"github.com/cairn-workspaces/cairn/internal/apply"
 	"github.com/cairn-workspaces/cairn/internal/scan"
+	"github.com/cairn-workspaces/cairn/internal/snapshot"
 	"github.com/cairn-workspaces/cairn/internal/store"
+	"github.com/cairn-workspaces/cairn/internal/transfer"
 	"github.com/cairn-workspaces/cairn/internal/wire"
 	"github.com/cairn-workspaces/cairn/internal/workdir"
 	"github.com/cairn-workspaces/cairn/internal/wslog"
@@ -34,10 +36,13 @@ const (
 	ErrInvalid           Code = "INVALID"            // a setting or argument cannot be understood
 	ErrNotFound          Code = "NOT_FOUND"          // no such checkpoint, path or directory
 	ErrNoWorkspace       Code = "NO_WORKSPACE"       // none is named, and the directory remembers none
-	ErrNameTaken         Code = "NAME_TAKEN"         // another checkpoint has the name
+	ErrNameTaken         Code = "NAME_TAKEN"         // another checkpoint has the name or tag
 	ErrEmptyDirectory    Code = "EMPTY_DIRECTORY"    // saving it would empty the workspace
 	ErrUnfinishedRestore Code = "UNFINISHED_RESTORE" // the directory is part way through a restore
-	ErrConflict          Code = "CONFLICT"           // something on disk is in the way of a restore
+	ErrConflict          Code = "CONFLICT"           // changes conflict, or something on disk is in the way
+	ErrHeadMoved         Code = "HEAD_MOVED"         // main is not where it was expected
+	ErrExists            Code = "WORKSPACE_EXISTS"   // a fork or a move would land on another history
+	ErrSnapshot          Code = "SNAPSHOT_ERROR"     // any failure of a snapshot; errors.Is finds its cause's code too
 	ErrHistoryMissing    Code = "HISTORY_MISSING"    // the store lacks what this directory saved to it
 	ErrStore             Code = "STORE_ERROR"        // the store is unreachable or refuses
 	ErrUnsafeStore       Code = "UNSAFE_STORE"       // the store lacks create-only writes
@@ -88,8 +93,14 @@ var causes = []struct {
 	{scan.ErrChanged, ErrConflict, "run the command again"},
 	{workdir.ErrRestoring, ErrUnfinishedRestore, "run `cairn restore`, which completes it and keeps any edits on a rescued branch"},
 	{workdir.ErrEmpty, ErrEmptyDirectory, "run `cairn restore` to fill it, or pass --allow-empty if everything was deleted on purpose"},
-	{workdir.ErrNameTaken, ErrNameTaken, "nothing was saved; choose another name"},
-	{apply.ErrInTheWay, ErrConflict, "it was left as it is; move it away, or stop what writes it, and run `cairn restore` again"},
+	{workdir.ErrNameTaken, ErrNameTaken, "choose another name"},
+	{apply.ErrInTheWay, ErrConflict, "it was left as it is; move it away, or stop what writes it, and run the command again"},
+	{workdir.ErrHeadMoved, ErrHeadMoved, "nothing was changed; `cairn log` shows what is new"},
+	{workdir.ErrNoBranch, ErrNotFound, ""},
+	{workdir.ErrNoPath, ErrNotFound, "`cairn ls --all REF` lists a checkpoint's paths"},
+	{workdir.ErrFirst, ErrNotFound, "`cairn log` lists the others"},
+	{transfer.ErrExists, ErrExists, "it was left as it is; choose another name or store"},
+	{snapshot.ErrRestless, ErrConflict, "stop what writes them, list them in .gitignore or .dockerignore, or allow more time with --timeout"},
 	{apply.ErrFolded, ErrConflict, "both are safe in the store; restore onto a case-sensitive volume, or read them with `cairn cat`"},
 	{store.ErrUnsafe, ErrUnsafeStore, ""},
 	{syscall.ENOSPC, ErrDiskFull, "nothing is lost; free some space there and run the command again"},

@@ -42,10 +42,8 @@ func (w *Workspace) List(ctx context.Context, options ListOptions) (files []File
 	if err != nil {
 		return nil, err
 	}
-	for _, class := range options.With {
-		if class != Source && class != Deps && class != State {
-			return nil, failf(ErrInvalid, "%q is not a class that is saved; use deps or state", string(class))
-		}
+	if err := checkClasses(options.With); err != nil {
+		return nil, err
 	}
 	err = w.read(ctx, func(dir *workdir.Dir) error {
 		held, err := loadHistory(ctx, dir).tree(ctx, options.Ref, wslog.Held{})
@@ -68,6 +66,15 @@ func (w *Workspace) List(ctx context.Context, options ListOptions) (files []File
 		return nil
 	})
 	return files, err
+}
+
+func checkClasses(classes []Class) error {
+	for _, class := range classes {
+		if class != Source && class != Deps && class != State {
+			return failf(ErrInvalid, "%q is not a class that is saved; use deps or state", string(class))
+		}
+	}
+	return nil
 }
 
 func fileOf(path string, node *listing.Node) File {

@@ -45,6 +45,18 @@ func (h *history) tree(ctx context.Context, ref string, near wslog.Held) (wslog.
 	return h.treeAt(ctx, entry, near)
 }
 
+// version returns the save that a ref names, and its listing.
+func (h *history) version(ctx context.Context, ref string) (wslog.Version, *listing.Node, error) {
+	entry, err := h.resolve(ctx, ref)
+	switch {
+	case err != nil:
+		return wslog.Version{}, nil, err
+	case entry == h.State.Lineage.Entry && h.State.Lineage.Branch != "":
+		return h.State.Lineage, h.State.Saved, nil
+	}
+	return h.Log.Tree(ctx, entry, wslog.Held{Entry: h.State.Lineage.Entry, Tree: h.State.Saved})
+}
+
 func (h *history) treeAt(ctx context.Context, entry uint64, near wslog.Held) (wslog.Held, error) {
 	own := wslog.Held{Entry: h.State.Lineage.Entry, Tree: h.State.Saved}
 	switch {
@@ -71,7 +83,7 @@ type LogOptions struct {
 // Log returns the workspace's durable checkpoints, newest first.
 //
 // Here and elsewhere a ref is a checkpoint's number or name, a commit id or the
-// first four or more digits of one, a branch, or HEAD for what the directory was
+// first four or more digits of one, a tag, a branch, or HEAD for what the directory was
 // last equal to. ~N or ^ after it goes back that many checkpoints.
 func (w *Workspace) Log(ctx context.Context, options LogOptions) (checkpoints []Checkpoint, err error) {
 	defer explain(&err)
@@ -85,8 +97,9 @@ func (w *Workspace) Log(ctx context.Context, options LogOptions) (checkpoints []
 		}
 		rows, err := h.log(ctx, options.Ref, uint64(options.Limit))
 		checkpoints = make([]Checkpoint, len(rows))
+		labels := labelsOf(h.state)
 		for i, row := range rows {
-			checkpoints[i] = checkpointOf(row, h.state.Names)
+			checkpoints[i] = labels.checkpoint(row)
 		}
 		return err
 	})
@@ -137,7 +150,7 @@ func (w *Workspace) Show(ctx context.Context, ref string, paths ...string) (chec
 			return err
 		}
 		after, err := h.treeAt(ctx, row.Entry, before)
-		checkpoint, diff = new(checkpointOf(row, h.state.Names)), w.newDiff(dir, before.Tree, after.Tree, paths)
+		checkpoint, diff = new(labelsOf(h.state).checkpoint(row)), w.newDiff(dir, before.Tree, after.Tree, paths)
 		return err
 	})
 	if err != nil {

@@ -81,3 +81,14 @@ func (m *memStore) Delete(_ context.Context, name string) error {
 	delete(m.objects, name)
 	return nil
 }
+
+func (m *memStore) Copy(_ context.Context, from, to string) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	data, found := m.objects[from]
+	if !found {
+		return &store.Error{Op: "copy", Name: from, Err: store.ErrNotFound}
+	}
+	m.objects[to] = data
+	return nil
+}

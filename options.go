@@ -32,7 +32,7 @@ type Options struct {
 	Progress func(Progress)
 }
 
-// Progress is how far long work has come. Phase is "saving", "restoring" or "verifying".
+// Progress is how far long work has come. Phase is a word such as "saving" or "restoring".
 type Progress struct {
 	Phase             string
 	Files, TotalFiles int
@@ -58,13 +58,17 @@ func (o *Options) complete() (err error) {
 	}
 	o.Author = cmp.Or(o.Author, os.Getenv("CAIRN_AUTHOR"))
 	if o.Workspace = cmp.Or(o.Workspace, os.Getenv("CAIRN_WORKSPACE")); o.Workspace != "" && !isLabel(o.Workspace) {
-		return failf(ErrInvalid, "workspace name %q must be 1 to %d lower-case letters, digits and hyphens, with no hyphen at either end", o.Workspace, maxLabel)
+		return errNotLabel("workspace name", o.Workspace)
 	}
 	if o.Store = cmp.Or(o.Store, os.Getenv("CAIRN_STORE")); o.Store != "" {
 		if o.Store, err = canonicalStore(o.Store); err != nil {
 			return err
 		}
 	}
+	return o.completeHome()
+}
+
+func (o *Options) completeHome() (err error) {
 	if o.Home = cmp.Or(o.Home, os.Getenv("CAIRN_HOME")); o.Home == "" {
 		o.Home, err = xdgDir("XDG_STATE_HOME", ".local/state", "CAIRN_HOME")
 	}
@@ -135,6 +139,10 @@ func isLabelRune(r rune) bool { return r >= 'a' && r <= 'z' || r >= '0' && r <= 
 func isLabel(name string) bool {
 	return name != "" && len(name) <= maxLabel && strings.Trim(name, "-") == name &&
 		!strings.ContainsFunc(name, func(r rune) bool { return !isLabelRune(r) && r != '-' })
+}
+
+func errNotLabel(what, name string) error {
+	return failf(ErrInvalid, "%s %q must be 1 to %d lower-case letters, digits and hyphens, with no hyphen at either end", what, name, maxLabel)
 }
 
 // newLabel makes a workspace's name from its directory's. The random part keeps

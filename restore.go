@@ -81,7 +81,7 @@ func restoreResult(workspace string, done *workdir.Restored) *RestoreResult {
 	if version.Entry == 0 {
 		return result
 	}
-	result.Checkpoint = new(checkpointOf(version.Checkpoint, done.Log.Names))
+	result.Checkpoint = new(labelsOf(done.Log).checkpoint(version.Checkpoint))
 	warnf := func(format string, args ...any) {
 		result.Warnings = append(result.Warnings, fmt.Sprintf(format, args...))
 	}

@@ -5,8 +5,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/cairn-workspaces/cairn/internal/listing"
-	"github.com/cairn-workspaces/cairn/internal/pack"
 	"github.com/cairn-workspaces/cairn/internal/workdir"
 	"github.com/cairn-workspaces/cairn/internal/wslog"
 )
@@ -29,7 +27,7 @@ type Status struct {
 	// Behind is set if main holds work that the directory has not seen, so that a
 	// checkpoint would go to a rescued branch.
 	Behind bool `json:"behind"`
-	// Restoring is set if a restore is running, or was interrupted.
+	// Restoring is set if a restore or a rollback is not complete.
 	Restoring bool `json:"restoring"`
 	// Pending is the captures in the outbox, oldest first.
 	Pending []Checkpoint `json:"pending"`
@@ -70,7 +68,7 @@ func (w *Workspace) Status(ctx context.Context) (status *Status, err error) {
 	if err := w.checkRoot(); err != nil {
 		return nil, err
 	}
-	err = w.run(w.Name(), false, func(dir *workdir.Dir) error {
+	err = w.look(ctx, func(dir *workdir.Dir) error {
 		latest := sync.OnceValues(func() (wslog.State, error) {
 			if dir.Workspace == "" {
 				return wslog.State{}, nil
@@ -79,7 +77,7 @@ func (w *Workspace) Status(ctx context.Context) (status *Status, err error) {
 		})
 		go func() { _, _ = latest() }() // beside the scan
 		status = &Status{
-			Workspace: dir.Workspace, Store: w.store, Root: Path(w.root), Mode: modeGitOnly, Restoring: dir.State.Restoring != nil,
+			Workspace: dir.Workspace, Store: w.store, Root: Path(w.root), Mode: modeGitOnly, Restoring: dir.State.Restoring != nil || dir.State.Moving,
 			Pending: []Checkpoint{}, Unsaved: []Change{}, Private: []Note{}, Problems: []Note{}, Warnings: []string{},
 		}
 		hasLineage := false
@@ -111,36 +109,17 @@ func (w *Workspace) Status(ctx context.Context) (status *Status, err error) {
 
 func (s *Status) addSight(sight *workdir.Sight) {
 	s.Private, s.Problems, s.Warnings = notesOf(sight.Withheld), notesOf(sight.Skipped, sight.Unsettled), append(s.Warnings, sight.Warnings...)
-	for change := range listing.Diff(sight.Marked, sight.Tree) {
-		if change.Weight() != listing.Changed {
-			continue
-		}
-		node, kind := change.New, Modified
-		switch {
-		case change.New == nil:
-			node, kind = change.Old, Deleted
-		case change.Old == nil:
-			kind = Added
-		}
-		switch {
-		case node.IsDir() && kind != Modified && len(node.Children) > 0: // what it holds is listed
-		case node.Class == pack.Deps:
-			s.UnsavedDeps++
-		case node.Class == pack.State:
-			s.UnsavedState++
-		default:
-			s.Unsaved = append(s.Unsaved, Change{Path: Path(change.Path), Kind: kind})
-		}
-	}
+	unsaved := changesOf(sight.Marked, sight.Tree)
+	s.Unsaved, s.UnsavedDeps, s.UnsavedState = unsaved.Source, unsaved.Deps, unsaved.State
 }
 
 func (s *Status) addHistory(dir *workdir.Dir, log wslog.State, hasLineage bool) {
 	lineage := dir.State.Lineage
 	if hasLineage && lineage.Checkpoint.Number != 0 {
-		s.Checkpoint = new(checkpointOf(lineage.Checkpoint, log.Names))
+		s.Checkpoint = new(labelsOf(log).checkpoint(lineage.Checkpoint))
 	}
 	for _, waiting := range dir.State.Outbox {
-		s.Pending = append(s.Pending, checkpointOf(waiting.Checkpoint, nil))
+		s.Pending = append(s.Pending, labels{}.checkpoint(waiting.Checkpoint))
 	}
 	s.Rescued, s.Degraded = log.Rescued(), s.StoreError != "" || len(s.Pending) > 0
 	s.Behind = log.Last != 0 && (!hasLineage || lineage.Branch != wslog.Main || lineage.Entry != log.Branches[wslog.Main])

@@ -1,6 +1,7 @@
 package cairn
 
 import (
+	"slices"
 	"time"
 
 	"github.com/cairn-workspaces/cairn/internal/scan"
@@ -50,9 +51,13 @@ type Checkpoint struct {
 	Skipped   []Path `json:"skipped"`
 	Unsettled []Path `json:"unsettled"`
 
-	Parent uint64            `json:"parent"` // zero if it has none
-	Turn   string            `json:"turn,omitempty"`
-	Meta   map[string]string `json:"meta,omitempty"`
+	Parent uint64   `json:"parent"`           // zero if it has none
+	Merged uint64   `json:"merged,omitempty"` // the second parent of a merge
+	Tags   []string `json:"tags"`
+	// Published is the subdomains whose newest published tag is on it.
+	Published []string          `json:"published"`
+	Turn      string            `json:"turn,omitempty"`
+	Meta      map[string]string `json:"meta,omitempty"`
 }
 
 // Note is a path, and the reason that it is listed.
@@ -61,20 +66,40 @@ type Note struct {
 	Reason string `json:"reason"`
 }
 
-// checkpointOf presents a row of history. Names holds those given later.
-func checkpointOf(row wslog.Checkpoint, names map[string]uint64) Checkpoint {
+// labels are the names and tags of a workspace, by checkpoint.
+type labels struct {
+	names, tags, published map[uint64][]string
+}
+
+func labelsOf(state wslog.State) labels {
+	l := labels{map[uint64][]string{}, map[uint64][]string{}, map[uint64][]string{}}
+	for name, number := range state.Names {
+		l.names[number] = append(l.names[number], name)
+	}
+	for name, tag := range state.Tags {
+		l.tags[tag.Checkpoint] = append(l.tags[tag.Checkpoint], name)
+	}
+	for subdomain, name := range state.Published() {
+		number := state.Tags[name].Checkpoint
+		l.published[number] = append(l.published[number], subdomain)
+	}
+	return l
+}
+
+// checkpoint presents a row of history.
+func (l labels) checkpoint(row wslog.Checkpoint) Checkpoint {
+	sorted := func(list []string) []string { return append([]string{}, slices.Sorted(slices.Values(list))...) }
 	name := row.Name
-	for later, number := range names {
-		if row.Name == "" && number == row.Number && (name == "" || later < name) {
-			name = later
-		}
+	if later := l.names[row.Number]; name == "" && len(later) > 0 {
+		name = slices.Min(later)
 	}
 	return Checkpoint{
 		Number: row.Number, Commit: row.Commit.String(), Branch: row.Branch, Name: name, Message: row.Message,
 		Author: row.Author, Automatic: row.Automatic, CreatedAt: row.Time,
 		FilesChanged: row.FilesChanged, Additions: row.Additions, Deletions: row.Deletions, Durable: row.Number != 0,
 		Skipped: append([]Path{}, row.Skipped...), Unsettled: append([]Path{}, row.Unsettled...),
-		Parent: row.Parent, Turn: row.Turn, Meta: row.Meta,
+		Parent: row.Parent, Merged: row.Merged, Tags: sorted(l.tags[row.Number]), Published: sorted(l.published[row.Number]),
+		Turn: row.Turn, Meta: row.Meta,
 	}
 }
 

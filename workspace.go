@@ -121,7 +121,33 @@ func (w *Workspace) read(ctx context.Context, do func(*workdir.Dir) error) error
 	if w.Name() == "" {
 		return w.errUnnamed(ctx)
 	}
+	return w.look(ctx, do)
+}
+
+// look runs an operation without the lock. It first finishes a move that was
+// interrupted, or waits for one that is running, so that nobody sees half of one.
+func (w *Workspace) look(ctx context.Context, do func(*workdir.Dir) error) error {
+	moving := false
+	err := w.run(w.Name(), false, func(dir *workdir.Dir) error {
+		if moving = dir.State.Moving; moving {
+			return nil
+		}
+		return do(dir)
+	})
+	if !moving {
+		return err
+	}
+	// If it cannot be finished now, history can still be read; a write says why.
+	_ = w.write(ctx, false, func(dir *workdir.Dir) error { return dir.Finish(ctx) })
 	return w.run(w.Name(), false, do)
+}
+
+// change is write for an operation that needs a workspace to exist.
+func (w *Workspace) change(ctx context.Context, do func(*workdir.Dir) error) error {
+	if w.Name() == "" {
+		return w.errUnnamed(ctx)
+	}
+	return w.write(ctx, false, do)
 }
 
 // write runs an operation under the directory's lock. If the workspace has no name

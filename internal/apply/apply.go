@@ -47,7 +47,10 @@ type Options struct {
 	// It is not called if there is none.
 	BeforeChange func() error
 
+	// Content comes from the store, or else from Copy. That fills an empty file, and
+	// sets its node's size and hash to what it wrote. Workers are below Workers(Root).
 	Reader   *pack.Reader
+	Copy     func(worker int, path string, node *listing.Node, into fsys.File) error
 	Progress *progress.Meter
 }
 
@@ -64,13 +67,16 @@ type run struct {
 	cursors []*fsys.Cursor // one for each worker
 }
 
+// Workers returns how many goroutines write to a directory.
+func Workers(root fsys.Dir) int { return root.Parallel(pack.Workers()) }
+
 // Run makes the directory equal To.
 func Run(ctx context.Context, options Options) (Result, error) {
-	r := &run{Options: options, plan: newPlan(options.From, options.To, options.InPlace)}
+	r := &run{Options: options, plan: newPlan(options)}
 	if r.err != nil {
 		return Result{}, r.err
 	}
-	for range pack.Workers() {
+	for range Workers(options.Root) {
 		cursor := fsys.NewCursor(options.Root)
 		defer cursor.Close()
 		r.cursors = append(r.cursors, cursor)
@@ -91,13 +97,13 @@ func (r *run) steps(ctx context.Context) error {
 	if err := r.discard(r.Leftovers); err != nil || r.isEmpty() {
 		return err
 	}
-	steps := []func(context.Context) error{r.unlockDirs, r.write, r.link, r.swap, r.adjust, r.finishDirs}
-	announceAt := 3
+	steps := []func(context.Context) error{r.checkRoom, r.unlockDirs, r.write, r.link, r.swap, r.adjust, r.finishDirs}
+	announceAt := 4
 	if r.InPlace {
-		announceAt = 0
+		announceAt = 1
 	}
 	for i, step := range steps {
-		if i == announceAt {
+		if i == announceAt && r.BeforeChange != nil {
 			if err := r.BeforeChange(); err != nil {
 				return err
 			}
@@ -112,12 +118,12 @@ func (r *run) steps(ctx context.Context) error {
 // each calls do for every index below n, on all workers. Neighbours go to one
 // worker, which then has their directory open already.
 func (r *run) each(ctx context.Context, n int, do func(c *fsys.Cursor, i int) error) error {
-	const stride = 32
+	stride := min(n/len(r.cursors)/16+1, 32)
 	group, ctx := errgroup.WithContext(ctx)
 	var next atomic.Int64
 	for _, cursor := range r.cursors[:min(len(r.cursors), (n+stride-1)/stride)] {
 		group.Go(func() error {
-			for end := int(next.Add(stride)); end-stride < n && ctx.Err() == nil; end = int(next.Add(stride)) {
+			for end := int(next.Add(int64(stride))); end-stride < n && ctx.Err() == nil; end = int(next.Add(int64(stride))) {
 				for i := end - stride; i < min(end, n); i++ {
 					if err := do(cursor, i); err != nil {
 						return err

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -52,29 +53,32 @@ type use struct {
 // plan is the difference between two listings, as lists of work.
 type plan struct {
 	inPlace bool
+	copying bool
 	token   string // makes this run's staging names its own
 	names   int
 	result  Result
 	err     error // why the plan must not be carried out
 
-	unlock    []item   // directories that are there and must be made writable
-	newDirs   [][]item // by depth
-	dirs      [][]item // by depth: all whose mode or time must be set at the end
-	blanks    []*item  // what takes no content: symlinks, empty files, and the shells of large ones
-	large     []*item
-	wants     pack.Wants[use]
-	links     []hardLink
-	exchanges []exchange
-	adjusted  []exchange // the same content with another mode or time
+	unlock       []item   // directories that are there and must be made writable
+	newDirs      [][]item // by depth
+	dirs         [][]item // by depth: all whose mode or time must be set at the end
+	blanks       []*item  // what takes no content: symlinks, empty files, and the shells of large ones
+	large        []*item
+	copies       []*item
+	wants        pack.Wants[use]
+	links        []hardLink
+	exchanges    []exchange
+	adjusted     []exchange // the same content with another mode or time
+	staleIndexes []string
 
 	linked  []item // files to write that have other names
 	anchors map[linkGroup]anchor
 	claimed map[uint64]bool // the link numbers, on disk, of files that stay
 }
 
-func newPlan(from, to *listing.Node, inPlace bool) *plan {
-	p := &plan{inPlace: inPlace, token: wire.NewID().String()[:12], anchors: map[linkGroup]anchor{}, claimed: map[uint64]bool{}}
-	p.compare("", 0, from, to)
+func newPlan(options Options) *plan {
+	p := &plan{inPlace: options.InPlace, copying: options.Copy != nil, token: wire.NewID().String()[:12], anchors: map[linkGroup]anchor{}, claimed: map[uint64]bool{}}
+	p.compare("", 0, options.From, options.To)
 	for _, file := range p.linked {
 		if first, found := p.anchors[groupOf(file.node)]; found {
 			p.links = append(p.links, hardLink{item: file, to: first.item})
@@ -100,6 +104,9 @@ func (p *plan) compare(dir string, depth int, from, to *listing.Node) (touched b
 	// The disk may take a name that has yet to go for one that comes.
 	inPlace := p.inPlace && !slices.ContainsFunc(from.Entries(), func(old *listing.Node) bool { return to.Child(old.Name) == nil })
 	for old, node := range listing.Pairs(from, to) {
+		if old != node && !listing.SameContent(old, node) {
+			p.noteDatabase(dir, from, to, old, node)
+		}
 		switch {
 		case node == nil:
 			path := listing.Join(dir, old.Name)
@@ -119,7 +126,7 @@ func (p *plan) compare(dir string, depth int, from, to *listing.Node) (touched b
 			if old != node {
 				node.Stamp = listing.Stamp{} // it would vouch for names that the listing lacks
 			}
-		case keeps(old, node) && (old == node || !isStored(node) || p.linkedAlike(old, node)):
+		case keeps(old, node) && (old == node || !p.copying && !isStored(node) || p.linkedAlike(old, node)):
 			p.keep(dir, old, node)
 		default:
 			path := listing.Join(dir, node.Name)
@@ -129,6 +136,17 @@ func (p *plan) compare(dir string, depth int, from, to *listing.Node) (touched b
 		}
 	}
 	return touched
+}
+
+// noteDatabase plans for the shared memory of a database that changes. It describes
+// the log that goes, and would corrupt the database that comes.
+func (p *plan) noteDatabase(dir string, from, to, old, node *listing.Node) {
+	if old == nil {
+		old = node
+	}
+	if database := cmp.Or(from.DatabaseFor(old.Name), to.DatabaseFor(old.Name)); database != nil && from.Child(database.Name+listing.SharedMemory) == nil {
+		p.staleIndexes = append(p.staleIndexes, listing.Join(dir, database.Name+listing.SharedMemory))
+	}
 }
 
 // keeps reports whether what is there can stay. A file with other names cannot
@@ -202,7 +220,7 @@ func (p *plan) needWritable(path string, dir *listing.Node) {
 func (p *plan) create(here item, depth int, old *listing.Node, staged bool) {
 	node := here.node
 	node.Stamp = listing.Stamp{}
-	if staged || isLarge(node) && here.at == here.path {
+	if staged || isLarge(node) && here.at == here.path && !p.copying {
 		dir, _ := listing.Split(here.path)
 		p.names++
 		here.at = listing.Join(dir, fmt.Sprintf("%s%s-%d", classify.StagingPrefix, p.token, p.names))
@@ -235,6 +253,10 @@ func isLarge(node *listing.Node) bool {
 }
 
 func (p *plan) writeFile(file item) {
+	if p.copying && file.node.IsFile() {
+		p.copies, p.result.Bytes = append(p.copies, &file), p.result.Bytes+file.node.Size
+		return
+	}
 	if !isStored(file.node) {
 		p.err = failure("write", file.path, ErrInTheWay)
 	}

@@ -16,9 +16,47 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/wire"
 )
 
+// checkRoom fails, before anything is changed, if something that no listing names
+// would stop the swap half way.
+func (r *run) checkRoom(ctx context.Context) error {
+	return r.each(ctx, len(r.exchanges), func(c *fsys.Cursor, i int) error {
+		e := &r.exchanges[i]
+		if e.node != nil && e.old.IsDir() {
+			return checkOnlyKnown(c, e.path, e.old)
+		}
+		return nil
+	})
+}
+
+func checkOnlyKnown(c *fsys.Cursor, path string, known *listing.Node) error {
+	parent, name, err := c.Parent(path)
+	if err != nil {
+		return failure("replace", path, err)
+	}
+	dir, err := parent.OpenDir(name)
+	if err != nil {
+		return failure("replace", path, err)
+	}
+	defer dir.Close()
+	names, err := dir.Names()
+	for i := 0; i < len(names) && err == nil; i++ {
+		if child := known.Child(names[i]); child == nil {
+			return failure("replace the directory that holds", listing.Join(path, names[i]), ErrInTheWay)
+		} else if child.IsDir() {
+			err = checkOnlyKnown(c, listing.Join(path, child.Name), child)
+		}
+	}
+	return err
+}
+
 // swap removes what goes, and moves what was staged into place. Removals come
 // first, in case the disk takes an old name and a new one for the same.
 func (r *run) swap(ctx context.Context) error {
+	for _, path := range r.staleIndexes {
+		if dir, name, err := r.cursors[0].Parent(path); err == nil {
+			_ = dir.Remove(name) // mostly there is none
+		}
+	}
 	for _, removals := range []bool{true, false} {
 		for _, c := range r.cursors {
 			c.Close() // their directories may be about to move

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"slices"
 
@@ -41,6 +40,9 @@ func (r *run) write(ctx context.Context) error {
 		return nil
 	})
 	group.Go(func() error {
+		if r.Copy != nil {
+			return nil
+		}
 		return r.Reader.Fetch(writing, r.wants.Blocks, func(block pack.Fetched) error {
 			select {
 			case <-ready:
@@ -53,8 +55,29 @@ func (r *run) write(ctx context.Context) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
+	if r.Copy != nil {
+		return r.copyFiles(ctx)
+	}
 	return r.each(ctx, len(r.large), func(c *fsys.Cursor, i int) error {
 		return r.fill(c, r.large[i], fsys.Dir.Reopen, func(fsys.File) error { return nil })
+	})
+}
+
+// copyFiles starts with the largest files, so that none is left running alone at the end.
+func (r *run) copyFiles(ctx context.Context) error {
+	const large = 4 << 20
+	var first []*item
+	rest := slices.DeleteFunc(r.copies, func(here *item) bool {
+		if here.node.Size > large {
+			first = append(first, here)
+		}
+		return here.node.Size > large
+	})
+	files := append(first, rest...)
+	return r.each(ctx, len(files), func(c *fsys.Cursor, i int) error {
+		here := files[i]
+		defer r.Progress.Add(0, here.node.Size)
+		return r.fill(c, here, here.create, func(file fsys.File) error { return r.Copy(slices.Index(r.cursors, c), here.path, here.node, file) })
 	})
 }
 
@@ -197,6 +220,7 @@ func (r *run) link(context.Context) error {
 	defer source.Close()
 	for i := range r.links {
 		link := &r.links[i]
+		link.node.Size, link.node.Hash = link.to.node.Size, link.to.node.Hash // Copy may have found other content
 		from, fromName, err := source.Parent(link.to.at)
 		if err != nil {
 			return failure("link", link.path, err)
@@ -215,7 +239,7 @@ func (r *run) link(context.Context) error {
 			if err != nil {
 				return err
 			}
-			_, err = io.Copy(io.NewOffsetWriter(file, 0), io.NewSectionReader(original, 0, link.node.Size))
+			_, err = file.Copy(original, 0, link.node.Size)
 			return cmp.Or(err, original.Close())
 		})
 		if err != nil {

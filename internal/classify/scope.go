@@ -16,6 +16,8 @@ type Options struct {
 	// Released paths are free of the rules that Cairn adds to git's, such as a
 	// secret's name. A release lifts no ignore rule.
 	Released []string
+	// Releasing are those that are released just now, and so were saved as private.
+	Releasing []string
 	// First is set for a workspace's first checkpoint, where whatever git tracks
 	// is taken to be meant for others to see.
 	First bool
@@ -147,7 +149,7 @@ func (s *Scope) Classify(name string, isDir bool, old *listing.Node) Verdict {
 	case name == ".git" || s.inherit.Reason == GitDir:
 		return s.untracked(name, isDir, old, gitSays{})
 	case !says.tracked:
-		if verdict = s.untracked(name, isDir, old, says); verdict.yieldsToRelease() && s.released(name, isDir, old) {
+		if verdict = s.untracked(name, isDir, old, says); verdict.Releasable() && s.released(name, isDir, old) {
 			verdict = Verdict{Class: pack.Source, Reason: Released}
 		}
 	case s.released(name, isDir, old):
@@ -167,10 +169,13 @@ func (s *Scope) Classify(name string, isDir bool, old *listing.Node) Verdict {
 // released reports whether a release covers a path. It lapses once the path is
 // saved as private, as real credentials may have taken the place of harmless ones.
 func (s *Scope) released(name string, isDir bool, old *listing.Node) bool {
-	if s.repos == nil || len(s.options.Released) == 0 || old != nil && old.Class != pack.Source {
+	if s.repos == nil || len(s.options.Released) == 0 {
 		return false
 	}
 	released, path := s.options.Released, listing.Join(s.path, name)
+	if old != nil && old.Class != pack.Source {
+		released = s.options.Releasing
+	}
 	if !isDir {
 		_, found := slices.BinarySearch(released, path)
 		return found

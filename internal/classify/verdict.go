@@ -52,10 +52,10 @@ type Verdict struct {
 // Guarded reports whether tracking the path is not enough to make it public.
 func (v Verdict) Guarded() bool { return v.Reason == Encrypted }
 
-// yieldsToRelease reports whether only a rule that Cairn adds to git's keeps the
-// path from being source.
-func (v Verdict) yieldsToRelease() bool {
-	return v.Reason == Secret || v.Reason == Encrypted || v.Reason == Database
+// Releasable reports whether it is Cairn, and no rule of git's or the user's, that
+// keeps the path private.
+func (v Verdict) Releasable() bool {
+	return v.Reason == Secret || v.Reason == Encrypted || v.Reason == Database || v.Reason == WasPrivate || v.Reason == RulesUnread
 }
 
 // Explain gives the reason in words.

@@ -44,6 +44,17 @@ func refsThenPaths(most int, refs, paths *[]string) cobra.PositionalArgs {
 	}
 }
 
+// addWithFlag adds --with, which takes classes by commas or by repeating it.
+func addWithFlag(command *cobra.Command, classes *[]cairn.Class, choices, help string) {
+	command.Flags().Func("with", "`"+choices+"`: "+help, func(list string) error {
+		for class := range strings.SplitSeq(list, ",") {
+			*classes = append(*classes, cairn.Class(strings.TrimSpace(class)))
+		}
+		return nil
+	})
+	_ = command.RegisterFlagCompletionFunc("with", cobra.FixedCompletions(strings.Split(choices, ","), cobra.ShellCompDirectiveNoFileComp))
+}
+
 func argument(args []string, i int) string {
 	if i < len(args) {
 		return args[i]
@@ -101,7 +112,7 @@ func (a *app) completeRef(command *cobra.Command, _ []string, _ string) ([]cobra
 		checkpoints, _ := w.Log(ctx, cairn.LogOptions{Limit: 50})
 		seen := map[string]bool{"": true}
 		for _, c := range checkpoints {
-			for _, ref := range []string{strconv.FormatUint(c.Number, 10), oneLine(c.Name), c.Branch} {
+			for _, ref := range append([]string{strconv.FormatUint(c.Number, 10), oneLine(c.Name), c.Branch}, c.Tags...) {
 				if !seen[ref] {
 					seen[ref], refs = true, append(refs, cobra.CompletionWithDesc(ref, oneLine(c.Message)))
 				}
@@ -109,6 +120,21 @@ func (a *app) completeRef(command *cobra.Command, _ []string, _ string) ([]cobra
 		}
 		return refs
 	})
+}
+
+func (a *app) completeRefThenPaths(command *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	return a.completeRef(command, args, typed)
+}
+
+// completeSecondRef is for a command whose first argument is a new name.
+func (a *app) completeSecondRef(command *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	if len(args) != 1 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return a.completeRef(command, args, typed)
 }
 
 // completeFile completes REF:PATH, one directory at a time.

@@ -10,7 +10,10 @@ import (
 	"github.com/cairn-workspaces/cairn"
 )
 
-const forgetHelp = "first discard this directory's local state, outbox included"
+const (
+	forgetHelp = "first discard this directory's local state, outbox included"
+	authorHelp = `"Name <email>" (CAIRN_AUTHOR)`
+)
 
 func (a *app) checkpoint() *cobra.Command {
 	var options cairn.CheckpointOptions
@@ -47,7 +50,7 @@ Exit 0 means that the store alone can bring these bytes back.`,
 	flags.StringVar(&options.Name, "name", "", "give the checkpoint a name to refer to it by")
 	flags.StringVar(&options.Turn, "turn", "", "the agent's turn; the same `ID` again stores an autosave")
 	flags.StringArrayVar(&meta, "meta", nil, "attach `KEY=VALUE`; may be repeated")
-	flags.StringVar(&a.options.Author, "author", "", "\"Name <email>\" (CAIRN_AUTHOR)")
+	flags.StringVar(&a.options.Author, "author", "", authorHelp)
 	flags.Int64Var(&options.LFSThreshold, "lfs-threshold", 0, "source files over this many `BYTES` are LFS pointers in git (CAIRN_LFS_THRESHOLD)")
 	flags.BoolVar(&options.AllowEmpty, "allow-empty", false, "save a directory whose files have all gone")
 	flags.BoolVar(&options.Forget, "forget", false, forgetHelp)
@@ -65,7 +68,7 @@ func (a *app) printCheckpointResult(w *cairn.Workspace, result *cairn.Checkpoint
 		a.printf("No new checkpoint; the directory is saved as of %s on %s\n", title, result.Branch)
 	}
 	if result.Created && result.Number == 1 && a.paint.terminal {
-		a.printf("To bring it back: cairn -C DIR restore --store %s --workspace %s\n", shellWord(w.Store()), result.Workspace)
+		a.printf("To bring it back: %s\n", restoreCommand(w.Store(), result.Workspace))
 	}
 	if len(result.Problems) > 1 {
 		a.printNotes("Not captured", result.Problems)
@@ -79,6 +82,11 @@ func (a *app) changeSummary(c cairn.Checkpoint) string {
 	}
 	return fmt.Sprintf("%s changed, %s %s", counted(c.FilesChanged, "file"),
 		a.paint.green(fmt.Sprintf("+%d", c.Additions)), a.paint.red(fmt.Sprintf("-%d", c.Deletions)))
+}
+
+// restoreCommand returns a command that restores a workspace into a directory of its name.
+func restoreCommand(store, workspace string) string {
+	return fmt.Sprintf("cairn -C %s restore --store %s --workspace %[1]s", workspace, shellWord(store))
 }
 
 // shellWord quotes text so that a shell takes it as one word.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +13,7 @@ import (
 
 func (a *app) log() *cobra.Command {
 	var options cairn.LogOptions
+	var graph bool
 	command := &cobra.Command{
 		Use:               "log [REF]",
 		Short:             "List checkpoints, newest first",
@@ -24,10 +26,18 @@ func (a *app) log() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if graph && !a.json {
+				branches, err := w.Branches(ctx)
+				if err == nil {
+					a.printGraph(checkpoints, branches)
+				}
+				return err
+			}
 			return a.present(checkpoints, nil, func() { a.printLog(w, checkpoints) })
 		}),
 	}
 	command.Flags().IntVarP(&options.Limit, "limit", "n", 0, "list only the newest `N`")
+	command.Flags().BoolVar(&graph, "graph", false, "draw the branches, with tags and what is published")
 	return command
 }
 
@@ -42,7 +52,7 @@ func (a *app) printLog(w *cairn.Workspace, checkpoints []cairn.Checkpoint) {
 			branch = ""
 		}
 		rows = append(rows, []string{
-			strconv.FormatUint(c.Number, 10), shortCommit(c.Commit), a.paint.when(c.CreatedAt), branch, oneLine(c.Name),
+			strconv.FormatUint(c.Number, 10), shortCommit(c.Commit), a.paint.when(c.CreatedAt), branch, oneLine(strings.TrimSpace(c.Name + " " + strings.Join(c.Tags, " "))),
 			strconv.Itoa(c.FilesChanged), fmt.Sprintf("+%d", c.Additions), fmt.Sprintf("-%d", c.Deletions), oneLine(c.Message),
 		})
 	}

@@ -10,7 +10,8 @@ import (
 )
 
 func (a *app) ls() *cobra.Command {
-	var refs, paths, with []string
+	var refs, paths []string
+	var with []cairn.Class
 	var all, long bool
 	command := &cobra.Command{
 		Use:               "ls [REF] [-- PATH...]",
@@ -19,12 +20,9 @@ func (a *app) ls() *cobra.Command {
 		Args:              refsThenPaths(1, &refs, &paths),
 		ValidArgsFunction: a.completeRef,
 		RunE: a.withWorkspace(func(ctx context.Context, w *cairn.Workspace, _ []string) error {
-			options := cairn.ListOptions{Ref: argument(refs, 0), Paths: a.fromRoot(w, paths...)}
+			options := cairn.ListOptions{Ref: argument(refs, 0), Paths: a.fromRoot(w, paths...), With: with}
 			if all {
 				options.With = []cairn.Class{cairn.Deps, cairn.State}
-			}
-			for _, class := range with {
-				options.With = append(options.With, cairn.Class(class))
 			}
 			files, err := w.List(ctx, options)
 			if err != nil {
@@ -33,10 +31,9 @@ func (a *app) ls() *cobra.Command {
 			return a.present(files, nil, func() { a.printFiles(files, long) })
 		}),
 	}
-	command.Flags().StringSliceVar(&with, "with", nil, "add the `CLASSES` deps, state or both")
+	addWithFlag(command, &with, "deps,state", "add these classes to source")
 	command.Flags().BoolVarP(&all, "all", "a", false, "list every class")
 	command.Flags().BoolVarP(&long, "long", "l", false, "show mode, class, size and time")
-	_ = command.RegisterFlagCompletionFunc("with", cobra.FixedCompletions([]string{"deps", "state"}, cobra.ShellCompDirectiveNoFileComp))
 	return command
 }
 

@@ -4,6 +4,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,6 +38,7 @@ type app struct {
 	out      *bufio.Writer
 	paint    palette // for out
 	bar      *progressBar
+	exitCode int  // of a command that was run for the user
 	answered bool // the JSON value has been printed
 }
 
@@ -65,8 +67,8 @@ func (a *app) root() *cobra.Command {
 		Long: `Cairn saves a working directory to your own bucket, dependencies included, and
 brings the same bytes back on any machine.
 
-A REF is a checkpoint's number or name, a commit id or the start of one, a branch,
-or HEAD. REF~N goes back N checkpoints.
+A REF is a checkpoint's number or name, a commit id or the start of one, a tag,
+a branch, or HEAD. REF~N goes back N checkpoints.
 
 Exit codes: 0 done and durable, 1 failed, 2 wrong usage, 3 saved but for some
 paths, 4 saved on a rescued branch, 5 captured but not yet in the store.`,
@@ -94,6 +96,7 @@ paths, 4 saved on a rescued branch, 5 captured but not yet in the store.`,
 	_ = root.MarkPersistentFlagDirname("home")
 	_ = root.RegisterFlagCompletionFunc("workspace", a.completeWorkspace)
 	root.AddCommand(a.checkpoint(), a.restore(), a.status(), a.log(), a.show(), a.diff(), a.ls(), a.cat(),
+		a.rollback(), a.revert(), a.undo(), a.merge(), a.branch(), a.tag(), a.publish(), a.release(), a.fork(), a.move(), a.export(), a.snapshot(),
 		a.workspaces(), a.verify(), a.doctor(), a.version())
 	root.InitDefaultCompletionCmd()
 	root.InitDefaultHelpCmd()
@@ -121,16 +124,21 @@ func (a *app) withWorkspace(run func(ctx context.Context, w *cairn.Workspace, ar
 				return usagef("--%s is empty; give it a value, or leave it out", name)
 			}
 		}
-		if !a.json {
-			if a.bar = newProgressBar(os.Stderr); a.bar != nil {
-				a.options.Progress = a.bar.show
-			}
-		}
+		a.watchProgress()
 		w, err := cairn.Open(command.Context(), a.dir, a.options)
 		if err != nil {
 			return err
 		}
 		return run(command.Context(), w, args)
+	}
+}
+
+func (a *app) watchProgress() {
+	if a.json {
+		return
+	}
+	if a.bar = newProgressBar(os.Stderr); a.bar != nil {
+		a.options.Progress = a.bar.show
 	}
 }
 
@@ -148,7 +156,7 @@ func (a *app) finish(err error) int {
 		err = fmt.Errorf("write the output: %w", failed)
 	}
 	if err == nil {
-		return exitDone
+		return cmp.Or(a.exitCode, exitDone)
 	}
 	code, paint := exitFailed, paletteFor(os.Stderr)
 	switch {

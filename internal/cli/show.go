@@ -52,6 +52,8 @@ func (a *app) printCheckpoint(c *cairn.Checkpoint) {
 		}
 	}
 	field("Name", c.Name)
+	field("Tags", strings.Join(c.Tags, ", "))
+	field("Published", strings.Join(c.Published, ", "))
 	field("Commit", c.Commit)
 	field("Author", c.Author)
 	field("Date", c.CreatedAt.Local().Format(time.RFC1123Z))

@@ -84,22 +84,26 @@ func (a *app) printUnsaved(s *cairn.Status) {
 		return
 	}
 	a.printf("\nNot in a checkpoint yet:\n")
+	a.printChanges(cairn.Changes{Source: s.Unsaved, Deps: s.UnsavedDeps, State: s.UnsavedState})
+}
+
+func (a *app) printChanges(changes cairn.Changes) {
 	paint := map[cairn.ChangeKind]func(string) string{cairn.Added: a.paint.green, cairn.Modified: a.paint.yellow, cairn.Deleted: a.paint.red}
-	a.printSome(len(s.Unsaved), func(i int) {
-		kind := s.Unsaved[i].Kind
-		a.printf("  %s%s%s\n", paint[kind](string(kind)), strings.Repeat(" ", 10-len(kind)), s.Unsaved[i].Path)
+	a.printSome(len(changes.Source), func(i int) {
+		kind := changes.Source[i].Kind
+		a.printf("  %s%s%s\n", paint[kind](string(kind)), strings.Repeat(" ", 10-len(kind)), changes.Source[i].Path)
 	})
-	if s.UnsavedDeps > 0 {
-		a.printf("  deps      %s\n", counted(s.UnsavedDeps, "path"))
+	if changes.Deps > 0 {
+		a.printf("  deps      %s\n", counted(changes.Deps, "path"))
 	}
-	if s.UnsavedState > 0 {
-		a.printf("  state     %s\n", counted(s.UnsavedState, "path"))
+	if changes.State > 0 {
+		a.printf("  state     %s\n", counted(changes.State, "path"))
 	}
 }
 
 func (a *app) printRescued(branches []string) {
 	if len(branches) > 0 {
-		a.say("%s %s; `cairn diff main BRANCH` shows what one holds", a.paint.yellow("Rescued work, not on main:"), strings.Join(branches, ", "))
+		a.say("%s %s; `cairn merge BRANCH` takes one in", a.paint.yellow("Rescued work, not on main:"), strings.Join(branches, ", "))
 	}
 }
 

@@ -110,6 +110,27 @@ func (d Dir) Stat(name string) (Info, error) {
 	return infoOf(&st), err
 }
 
+// StatFresh is Stat for a file that another machine may have written. Opening it
+// makes an NFS client ask the server.
+func (d Dir) StatFresh(name string) (Info, error) {
+	file, err := d.Open(name)
+	if err != nil {
+		return Info{}, err
+	}
+	defer func() { _ = file.Close() }()
+	return file.Stat()
+}
+
+// Parallel returns how many goroutines should make calls in the directory, given
+// the number for a local disk. On a network filesystem each call is a wait.
+func (d Dir) Parallel(local int) int {
+	const remote = 48
+	if d.IsLocal() {
+		return local
+	}
+	return remote
+}
+
 // Readlink returns a symlink's target.
 func (d Dir) Readlink(name string) (string, error) {
 	var buffer [4096]byte

@@ -22,7 +22,7 @@ func (d Dir) Open(name string) (File, error) {
 
 // Create makes a file that must not exist, and opens it for writing.
 func (d Dir) Create(name string, mode uint16) (File, error) {
-	fd, err := d.open(name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, uint32(mode))
+	fd, err := d.open(name, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL, uint32(mode))
 	return File(fd), err
 }
 
@@ -97,6 +97,20 @@ func (f File) NextData(offset, size int64) (start, end int64) {
 		return offset, size
 	}
 	return min(start, size), min(end, size)
+}
+
+// Copy copies a range from another file to the same offset, as far as that file
+// reaches, and returns how much it copied.
+func (f File) Copy(from File, offset, length int64) (copied int64, err error) {
+	for copied < length {
+		n, err := f.copyInKernel(from, offset+copied, length-copied)
+		if err != nil || n == 0 { // it works only within one filesystem, and not on each
+			rest, err := io.CopyBuffer(io.NewOffsetWriter(f, offset+copied), io.NewSectionReader(from, offset+copied, length-copied), make([]byte, min(length, 1<<20)))
+			return copied + rest, err
+		}
+		copied += int64(n)
+	}
+	return copied, nil
 }
 
 // Share takes a shared lock on a range of bytes without waiting, and reports

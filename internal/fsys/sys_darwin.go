@@ -42,3 +42,13 @@ func Boot() string {
 	id, _ := unix.Sysctl("kern.bootsessionuuid")
 	return id
 }
+
+// Clone makes an empty file share all of another's content. APFS can only clone to
+// a name that is new, which an open file's is not.
+func (File) Clone(File) error { return unix.ENOTSUP }
+
+func (File) copyInKernel(File, int64, int64) (int, error) { return 0, unix.ENOTSUP }
+
+// InUse reports whether a process on this machine has its working directory or an
+// open file below a path, which macOS does not tell cheaply.
+func InUse(string) bool { return false }

@@ -72,3 +72,35 @@ func Boot() string {
 	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	return strings.TrimSpace(string(id))
 }
+
+// Clone makes an empty file share all of another's content, where the filesystem
+// has reflinks.
+func (f File) Clone(from File) error { return unix.IoctlFileClone(int(f), int(from)) }
+
+// copyInKernel copies some of a range without it passing through the process.
+func (f File) copyInKernel(from File, offset, length int64) (int, error) {
+	in, out := offset, offset
+	return unix.CopyFileRange(int(from), &in, int(f), &out, int(min(length, 1<<30)), 0)
+}
+
+// InUse reports whether a process on this machine has its working directory or an
+// open file below a path, as far as this one may see.
+func InUse(dir string) bool {
+	processes, _ := os.ReadDir("/proc")
+	for _, process := range processes {
+		if name := process.Name(); name[0] < '0' || name[0] > '9' {
+			continue
+		}
+		links := []string{"cwd"}
+		handles, _ := os.ReadDir("/proc/" + process.Name() + "/fd")
+		for _, handle := range handles {
+			links = append(links, "fd/"+handle.Name())
+		}
+		for _, link := range links {
+			if target, _ := os.Readlink("/proc/" + process.Name() + "/" + link); strings.HasPrefix(target+"/", dir+"/") {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -8,6 +8,7 @@ import (
 	"crypto/sha1" //nolint:gosec // git's object names
 	"fmt"
 	"hash"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -54,11 +55,18 @@ func ParseAuthor(text string) (Author, error) {
 
 func (a Author) String() string { return a.Name + " <" + a.Email + ">" }
 
-// Commit returns the bytes of a commit. A zero parent makes a root commit.
-func Commit(tree, parent wire.GitID, author Author, at time.Time, message string) []byte {
+// Commit returns the bytes of a commit. Parents that are zero, or repeated, are left out.
+func Commit(tree wire.GitID, parents []wire.GitID, author Author, at time.Time, message string) []byte {
 	commit := fmt.Appendf(nil, "tree %s\n", tree)
-	if parent != (wire.GitID{}) {
-		commit = fmt.Appendf(commit, "parent %s\n", parent)
+	for i, parent := range parents {
+		if parent != (wire.GitID{}) && !slices.Contains(parents[:i], parent) {
+			commit = fmt.Appendf(commit, "parent %s\n", parent)
+		}
 	}
 	return fmt.Appendf(commit, "author %[1]s %[2]d +0000\ncommitter %[1]s %[2]d +0000\n\n%[3]s\n", author, at.Unix(), message)
+}
+
+// Tag returns the bytes of an annotated tag.
+func Tag(commit wire.GitID, name, tagger string, at time.Time, message string) []byte {
+	return fmt.Appendf(nil, "object %s\ntype commit\ntag %s\ntagger %s %d +0000\n\n%s\n", commit, name, tagger, at.Unix(), message)
 }

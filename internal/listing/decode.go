@@ -13,7 +13,7 @@ import (
 // spends much of its time loading the stat cache.
 type decoder struct {
 	*wire.Decoder
-	stamps Stamps
+	form   Form
 	old    *Node
 	path   string
 	mtime  int64
@@ -28,8 +28,8 @@ type decoder struct {
 var emptyHash wire.Hash = sha256.Sum256(nil)
 
 // Decode returns the tree that the records make of old.
-func Decode(old *Node, records []byte, stamps Stamps) (*Node, error) {
-	changes, err := Records(old, records, stamps, new(Budget))
+func Decode(old *Node, records []byte, form Form) (*Node, error) {
+	changes, err := Records(old, records, form, new(Budget))
 	if err != nil {
 		return nil, err
 	}
@@ -51,8 +51,8 @@ const (
 
 // Records decodes records that were made against old, ready for Apply. No path
 // that it returns can lead out of the tree.
-func Records(old *Node, records []byte, stamps Stamps, budget *Budget) ([]Change, error) {
-	d := decoder{Decoder: wire.NewDecoder(records), stamps: stamps, old: old}
+func Records(old *Node, records []byte, form Form, budget *Budget) ([]Change, error) {
+	d := decoder{Decoder: wire.NewDecoder(records), form: form, old: old}
 	const typicalRecord = 56
 	changes := make([]Change, 0, len(records)/typicalRecord)
 	cost := 0
@@ -145,14 +145,14 @@ func (d *decoder) node(name string) *Node {
 		d.Fill(node.Hash[:])
 		if tag&tagWhole != 0 {
 			d.whole(node)
-		} else {
+		} else if d.form != Bare {
 			d.chunks(node)
 		}
 		if len(node.Pieces) == 0 && node.Hash != emptyHash || len(node.Pieces) == 1 && !node.Pieces[0].IsHole() && node.Pieces[0].Hash != node.Hash {
 			d.Failf("the pieces of %s do not add up to its hash", wire.Path(d.path))
 		}
 	}
-	if d.stamps {
+	if d.form != Stored {
 		d.stamp.Inode += uint64(d.Int())
 		d.stamp.CTime += d.Int()
 		d.stamp.Rest = d.Uint64()

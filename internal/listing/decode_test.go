@@ -84,17 +84,20 @@ func TestSetuidIsNotRestored(t *testing.T) {
 	}
 }
 
+// formWith gives the form of records with or without stamps.
+var formWith = map[bool]Form{false: Stored, true: Local}
+
 func FuzzRecords(f *testing.F) {
 	for _, records := range hostileRecords() {
 		f.Add(records[:min(len(records), 1000)], false)
 	}
 	for seed := range uint64(6) {
 		stamps := seed%2 == 0
-		f.Add(Encode(sampleTree, mutate(rand.New(rand.NewPCG(seed, 0)), "", nil, 1), Stamps(stamps)), stamps)
+		f.Add(Encode(sampleTree, mutate(rand.New(rand.NewPCG(seed, 0)), "", nil, 1), formWith[stamps]), stamps)
 	}
 	f.Add(Encode(sampleTree, dir("", dir("d", file("f", "abx.cd"))), Stored), false)
 	f.Fuzz(func(t *testing.T, records []byte, stamps bool) {
-		tree, err := Decode(sampleTree, records, Stamps(stamps))
+		tree, err := Decode(sampleTree, records, formWith[stamps])
 		if errors.Is(err, wire.ErrCorrupt) {
 			return
 		}

@@ -7,13 +7,14 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/wire"
 )
 
-// Stamps says whether records carry the stat cache. Only local ones do.
-type Stamps bool
+// Form says which fields records carry.
+type Form uint8
 
-// The two forms of a record.
+// The forms.
 const (
-	Stored Stamps = false
-	Local  Stamps = true
+	Stored Form = iota // content, but no stat cache
+	Local              // both
+	Bare               // the stat cache, for a tree whose content is in no store
 )
 
 // A record's tag holds its kind (zero for a removal), its class, and which of
@@ -29,7 +30,7 @@ const (
 // encoder writes records, each relative to the one before.
 type encoder struct {
 	out    []byte
-	stamps Stamps
+	form   Form
 	path   string
 	mtime  int64
 	stamp  Stamp
@@ -37,11 +38,11 @@ type encoder struct {
 }
 
 // Encode returns the records that turn old into now.
-func Encode(old, now *Node, stamps Stamps) []byte {
-	e := encoder{stamps: stamps}
+func Encode(old, now *Node, form Form) []byte {
+	e := encoder{form: form}
 	gone := "" // the last directory that went; what it held needs no record
 	for change := range Diff(old, now) {
-		if gone != "" && Within(change.Path, gone) || stamps == Stored && sameStored(change.Old, change.New) {
+		if gone != "" && Within(change.Path, gone) || form == Stored && sameStored(change.Old, change.New) {
 			continue
 		}
 		if !change.New.IsDir() {
@@ -69,7 +70,7 @@ func (e *encoder) record(change Change) {
 	if node.Link != 0 {
 		tag |= tagLink
 	}
-	if len(node.Pieces) == 1 && node.Pieces[0].Hash == node.Hash {
+	if e.form != Bare && len(node.Pieces) == 1 && node.Pieces[0].Hash == node.Hash {
 		tag |= tagWhole
 	}
 	e.out = append(e.out, tag, byte(node.Flags))
@@ -89,11 +90,11 @@ func (e *encoder) record(change Change) {
 		e.out = append(binary.AppendUvarint(e.out, uint64(node.Size)), node.Hash[:]...)
 		if tag&tagWhole != 0 {
 			e.out = e.pieces.Append(e.out, node.Pieces[0], true)
-		} else {
+		} else if e.form != Bare {
 			e.chunks(change.Old, node.Pieces)
 		}
 	}
-	if e.stamps {
+	if e.form != Stored {
 		e.out = binary.AppendVarint(e.out, int64(node.Stamp.Inode-e.stamp.Inode))
 		e.out = binary.AppendVarint(e.out, node.Stamp.CTime-e.stamp.CTime)
 		e.out = binary.LittleEndian.AppendUint64(e.out, node.Stamp.Rest)

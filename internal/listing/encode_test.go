@@ -19,7 +19,7 @@ func TestRoundTrips(t *testing.T) {
 		before := dump(old, Local)
 		applied, err := Apply(old, changes)
 		wantTree(t, "the applied diff", applied, err, now, Local)
-		for _, stamps := range []Stamps{Stored, Local} {
+		for _, stamps := range []Form{Stored, Local} {
 			decoded, err := Decode(old, Encode(old, now, stamps), stamps)
 			wantTree(t, "the decoded delta", decoded, err, now, stamps)
 			assembled, err := throughShards(now, stamps)
@@ -32,7 +32,7 @@ func TestRoundTrips(t *testing.T) {
 	}
 }
 
-func throughShards(tree *Node, stamps Stamps) (*Node, error) {
+func throughShards(tree *Node, stamps Form) (*Node, error) {
 	var shards [][]Change
 	for records := range Shards(tree, stamps) {
 		changes, err := Records(nil, records, stamps, new(Budget))

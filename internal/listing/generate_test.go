@@ -60,7 +60,7 @@ func mutate(r *rand.Rand, name string, old *Node, depth int) *Node {
 }
 
 // dump writes out every field of a tree, without the help of Diff.
-func dump(node *Node, stamps Stamps) (text string) {
+func dump(node *Node, stamps Form) (text string) {
 	for _, child := range node.Children {
 		flat := *child
 		if flat.Children, flat.Pieces = nil, nil; stamps == Stored {
@@ -75,7 +75,7 @@ func dump(node *Node, stamps Stamps) (text string) {
 	return text
 }
 
-func wantTree(t *testing.T, what string, got *Node, err error, want *Node, stamps Stamps) {
+func wantTree(t *testing.T, what string, got *Node, err error, want *Node, stamps Form) {
 	t.Helper()
 	if err != nil {
 		t.Fatalf("%s: %v", what, err)

@@ -19,12 +19,12 @@ func Assemble(shards [][]Change) (*Node, error) { return Apply(Empty(), slices.C
 // Shards yields a whole tree as runs of records that decode independently. A
 // run ends after a path that its own checksum picks, so an edit changes one
 // shard and the others come out as the same bytes.
-func Shards(root *Node, stamps Stamps) iter.Seq[[]byte] {
+func Shards(root *Node, form Form) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		e := encoder{stamps: stamps}
+		e := encoder{form: form}
 		cut := func() bool {
 			shard := e.out
-			e = encoder{stamps: stamps, out: shard[:0]}
+			e = encoder{form: form, out: shard[:0]}
 			return len(shard) == 0 || yield(shard)
 		}
 		var path []byte

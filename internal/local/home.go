@@ -25,10 +25,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/cairn-workspaces/cairn/internal/fsys"
 	"github.com/cairn-workspaces/cairn/internal/wire"
 )
 
@@ -74,32 +72,12 @@ func (h Home) Bind(binding Binding) error {
 	return replace(filepath.Join(h.dir(string(binding.Root)), "binding"), true, data)
 }
 
-// Lock waits until no other process is writing for the directory. The kernel
-// releases the lock when its holder dies, so none is ever stale.
+// Lock waits until no other process is writing for the directory.
 func (h Home) Lock(ctx context.Context, root string) (unlock func(), err error) {
 	if err := os.MkdirAll(h.dir(root), 0o700); err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(filepath.Join(h.dir(root), "lock"), os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	unlock = func() { _ = file.Close() }
-	for {
-		// A blocking flock could not be cancelled.
-		err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-		if err == nil {
-			return unlock, nil
-		}
-		if errors.Is(err, unix.EWOULDBLOCK) || errors.Is(err, unix.EINTR) {
-			err = ctx.Err()
-		}
-		if err != nil {
-			unlock()
-			return nil, &fs.PathError{Op: "lock", Path: file.Name(), Err: err}
-		}
-		time.Sleep(3 * time.Millisecond)
-	}
+	return fsys.Lock(ctx, filepath.Join(h.dir(root), "lock"), fsys.Wait)
 }
 
 // Check tries out the writing and locking that a save needs.

@@ -1,7 +1,6 @@
 package local
 
 import (
-	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -77,17 +76,17 @@ func (f *Folder) Load() (*State, error) {
 	return state, nil
 }
 
-func decodeState(data []byte) (*State, journal, error) {
+// decodeRecords returns the listing of a file's shards, and its updates, of which
+// there is at least one.
+func decodeRecords(data []byte, form listing.Form) (tree *listing.Node, updates []*wire.Decoder, j journal, err error) {
 	version, rest := nextRecord(data)
 	if version == nil {
-		return nil, journal{}, wire.ErrCorrupt
+		return nil, nil, j, wire.ErrCorrupt
 	}
 	if err := wire.CheckVersion(version[0], 0); err != nil {
-		return nil, journal{}, err
+		return nil, nil, j, err
 	}
-	var j journal
 	var shards [][]byte
-	var updates []*wire.Decoder
 	for {
 		var record []byte
 		if record, rest = nextRecord(rest); record == nil {
@@ -99,12 +98,20 @@ func decodeState(data []byte) (*State, journal, error) {
 			updates = append(updates, wire.NewDecoder(record[1:]))
 		}
 	}
-	tree, err := assemble(shards)
+	if len(updates) == 0 {
+		return nil, nil, j, wire.ErrCorrupt
+	}
+	tree, err = assemble(shards, form)
+	return tree, updates, j, err
+}
+
+func decodeState(data []byte) (*State, journal, error) {
+	tree, updates, j, err := decodeRecords(data, listing.Local)
 	for i := 0; i < len(updates) && err == nil; i++ {
 		tree, err = listing.Decode(tree, updates[i].Bytes(len(data)), listing.Local)
 	}
-	if err != nil || len(updates) == 0 {
-		return nil, journal{}, cmp.Or(err, wire.ErrCorrupt)
+	if err != nil {
+		return nil, journal{}, err
 	}
 	last, state := updates[len(updates)-1], new(State)
 	if err := json.Unmarshal(last.Bytes(len(data)), state); err != nil || slices.Contains(state.Outbox, nil) {
@@ -120,14 +127,14 @@ func decodeState(data []byte) (*State, journal, error) {
 	return state, j, last.Err()
 }
 
-func assemble(shards [][]byte) (*listing.Node, error) {
+func assemble(shards [][]byte, form listing.Form) (*listing.Node, error) {
 	decoded := make([][]listing.Change, len(shards))
 	var budget listing.Budget
 	var group errgroup.Group
 	group.SetLimit(pack.Workers())
 	for i, records := range shards {
 		group.Go(func() (err error) {
-			decoded[i], err = listing.Records(nil, records, listing.Local, &budget)
+			decoded[i], err = listing.Records(nil, records, form, &budget)
 			return err
 		})
 	}
@@ -173,14 +180,22 @@ func (f *Folder) Save(state *State) error {
 	return err
 }
 
+// shardRecords returns the records that start a file, and their size.
+func shardRecords(tree *listing.Node, form listing.Form) (parts [][]byte, size int64) {
+	parts = [][]byte{appendRecord(nil, wire.Version, nil)}
+	for records := range listing.Shards(tree, form) {
+		parts = append(parts, appendRecord(nil, shardRecord, records))
+	}
+	for _, part := range parts {
+		size += int64(len(part))
+	}
+	return parts, size
+}
+
 // Rewrite writes the state afresh. That is needed when stamps were set in place.
 func (f *Folder) Rewrite(state *State) error {
-	parts := [][]byte{appendRecord(nil, wire.Version, nil)}
-	j := journal{shardBytes: int64(len(parts[0])), newest: state.Newest()}
-	for records := range listing.Shards(j.newest, listing.Local) {
-		parts = append(parts, appendRecord(nil, shardRecord, records))
-		j.shardBytes += int64(len(parts[len(parts)-1]))
-	}
+	parts, size := shardRecords(state.Newest(), listing.Local)
+	j := journal{shardBytes: size, newest: state.Newest()}
 	update, err := encodeUpdate(state, j.newest)
 	if err != nil {
 		return err

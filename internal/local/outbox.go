@@ -34,7 +34,7 @@ func (f *Folder) loadInline(state *State) {
 		data, _ := os.ReadFile(f.path("outbox", p.ID.String()+inlineEnding))
 		record, _ := nextRecord(data)
 		if record == nil {
-			state.Outbox = state.Outbox[:i]
+			state.Outbox, state.Moving = state.Outbox[:i], false
 			return
 		}
 		p.Inline = record[1:]

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cairn-workspaces/cairn/internal/listing"
 	"github.com/cairn-workspaces/cairn/internal/pack"
+	"github.com/cairn-workspaces/cairn/internal/wire"
 	"github.com/cairn-workspaces/cairn/internal/wslog"
 )
 
@@ -28,6 +29,11 @@ type State struct {
 	DepsLeftOut bool `json:"deps_left_out,omitempty"`
 	// Restoring is set while the disk is part way to another listing.
 	Restoring *Restoring `json:"restoring,omitempty"`
+	// Moving is set while the disk is part way to the last listing of the outbox,
+	// from the one before it.
+	Moving bool `json:"moving,omitempty"`
+	// Private paths were scratch by a rule that Cairn has since taken away.
+	Private []wire.Path `json:"private,omitempty"`
 	// Unsynced is set after a restore, whose files a crash could still lose.
 	Unsynced *Unsynced `json:"unsynced,omitempty"`
 	// Contact is the last time that the store was seen to hold Log.
@@ -86,6 +92,12 @@ func (s *State) trees() []**listing.Node {
 func (s *State) Newest() *listing.Node {
 	trees := s.trees()
 	return *trees[len(trees)-1]
+}
+
+// Previous returns the listing that the newest was made from.
+func (s *State) Previous() *listing.Node {
+	trees := s.trees()
+	return *trees[len(trees)-2]
 }
 
 // Restamp replaces the newest listing by one that differs only in its stamps.

@@ -10,15 +10,19 @@ import (
 // changed lines without a request. It is only ever a shortcut: readers check
 // what it returns, so failures are ignored. The nil Cache holds nothing.
 type Cache struct {
-	Dir string
+	Dir      string
+	readOnly bool
 }
+
+// ReadOnly returns the cache for a reader whose blocks are of no use to later turns.
+func (c *Cache) ReadOnly() *Cache { return &Cache{Dir: c.Dir, readOnly: true} }
 
 // cacheName leaves out where the block lies, which is not known until later.
 func cacheName(b *Block) string { return fmt.Sprintf("%08x-%x", b.Sum, b.Length) }
 
 // Put keeps a block's frame.
 func (c *Cache) Put(b *Block, frame []byte) {
-	if c != nil {
+	if c != nil && !c.readOnly {
 		_ = os.WriteFile(filepath.Join(c.Dir, cacheName(b)), frame, 0o600)
 	}
 }

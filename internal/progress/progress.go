@@ -15,6 +15,8 @@ type Phase string
 const (
 	Reading   Phase = "saving"
 	Writing   Phase = "restoring"
+	Copying   Phase = "copying"
+	Exporting Phase = "exporting"
 	Verifying Phase = "verifying"
 )
 

@@ -157,3 +157,18 @@ func (d *sourceDigest) finish(node *listing.Node) {
 		node.GitID = gitview.ObjectID("blob", gitview.Pointer(node))
 	}
 }
+
+// Compose returns a node like the given source file, with other content. It is
+// stored with lane, unless that is nil.
+func Compose(like *listing.Node, content []byte, lane *pack.Lane) (*listing.Node, error) {
+	node := &listing.Node{Name: like.Name, Kind: listing.File, Mode: like.Mode, Size: int64(len(content)), Hash: sha256.Sum256(content)}
+	var view sourceDigest
+	view.start(node, content)
+	_, _ = view.Write(content)
+	view.finish(node)
+	r := reader{Scanner: new(Scanner), lane: lane}
+	if len(content) <= pack.MaxWhole {
+		return node, r.store(node, node.Hash, content)
+	}
+	return node, r.chunker.Split(bytes.NewReader(content), func(chunk []byte) error { return r.store(node, sha256.Sum256(chunk), chunk) })
+}

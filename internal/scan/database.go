@@ -20,7 +20,6 @@ const (
 	walVersion     = 2
 	walHeader      = 32
 	walEnding      = "-wal"
-	sharedMemory   = "-shm"
 
 	// Every reader of a database shares a lock on these bytes of it.
 	readersLock, readersLockSize = 0x40000002, 510
@@ -53,7 +52,7 @@ func isDatabase(dir fsys.Dir, name string) bool {
 
 // databaseBeside returns the name of the database that a file belongs to, if any.
 func databaseBeside(dir fsys.Dir, name string) string {
-	database, found := strings.CutSuffix(name, sharedMemory)
+	database, found := strings.CutSuffix(name, listing.SharedMemory)
 	if !found {
 		database = listing.DatabaseOf(name)
 	}
@@ -101,7 +100,7 @@ func (r *reader) database(j *job, file fsys.File, hasWAL bool) (*listing.Node, e
 	}
 	inUse := isYoung(info, time.Now().UnixNano())
 	locked := (hasWAL || r.round >= lockRound) && share(file, readersLock, readersLockSize, inUse)
-	if index, err := r.cursor.Open(j.path + sharedMemory); err == nil {
+	if index, err := r.cursor.Open(j.path + listing.SharedMemory); err == nil {
 		defer func() { _ = index.Close() }()
 		share(index, readMarks, readMarksSize, inUse)
 	}

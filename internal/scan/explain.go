@@ -57,7 +57,7 @@ func explainFile(cursor *fsys.Cursor, path string, verdict classify.Verdict) cla
 		return verdict
 	}
 	switch database := databaseBeside(dir, name); {
-	case database != "" && name == database+sharedMemory:
+	case database != "" && name == database+listing.SharedMemory:
 		return classify.Verdict{Class: pack.Scratch, Reason: classify.DatabaseIndex}
 	case database != "":
 		return sidecarVerdict(verdict)

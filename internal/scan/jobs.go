@@ -20,7 +20,7 @@ import (
 // job is a file that the walk wants read.
 type job struct {
 	path        string
-	size        int64
+	info        fsys.Info // as the walk found it
 	old, parent *listing.Node
 	verdict     classify.Verdict
 
@@ -29,6 +29,14 @@ type job struct {
 	node     *listing.Node
 	ctime    int64
 	sidecars []listing.Change // of a database
+}
+
+func (j *job) note(reason string) Note {
+	verdict := j.verdict
+	if j.isDatabase() {
+		verdict = databaseVerdict(verdict)
+	}
+	return Note{Path: j.path, Reason: reason, Class: verdict.Class, Database: j.isDatabase()}
 }
 
 type outcome uint8
@@ -43,6 +51,10 @@ const (
 // errBusy means that what was read may be a mix of two versions.
 var errBusy = errors.New("the file is being written")
 
+func isBusy(err error) bool {
+	return errors.Is(err, errBusy) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
 // storeError is a failure to store content. It ends the scan, where a failure
 // to read concerns one file.
 type storeError struct{ error }
@@ -50,6 +62,9 @@ type storeError struct{ error }
 func (s *Scanner) newReaders(writer *pack.Writer) []*reader {
 	// A few more than there are cores keep a cold disk busy.
 	readers := make([]*reader, pack.Workers()+2)
+	if writer == nil { // a lane holds megabytes
+		readers = make([]*reader, s.root.Parallel(len(readers)))
+	}
 	for i := range readers {
 		readers[i] = &reader{Scanner: s, cursor: fsys.NewCursor(s.root), writer: writer}
 		if writer != nil {
@@ -61,7 +76,7 @@ func (s *Scanner) newReaders(writer *pack.Writer) []*reader {
 
 // read does one round's jobs.
 func (s *Scanner) read(ctx context.Context, found *walk, known *listing.Node, readers []*reader, round int) error {
-	batches, bytes := batch(found.jobs)
+	batches, bytes := batch(found.jobs, len(readers))
 	s.result.FilesRead += len(found.jobs)
 	s.result.BytesRead += bytes
 	s.options.Progress.Expect(progress.Reading, len(found.jobs), bytes)
@@ -91,22 +106,22 @@ func (s *Scanner) read(ctx context.Context, found *walk, known *listing.Node, re
 // batch shares jobs out. Large files go first, so that none is left running
 // alone at the end. The others stay in path order, which keeps a directory's
 // files in one block.
-func batch(jobs []*job) (batches [][]*job, bytes int64) {
+func batch(jobs []*job, readers int) (batches [][]*job, bytes int64) {
 	const batchBytes, perFile = 2 << 20, 4 << 10
 	var large, small []*job
 	for _, j := range jobs {
-		if bytes += j.size; j.size > batchBytes {
+		if bytes += j.info.Size; j.info.Size > batchBytes {
 			large = append(large, j)
 		} else {
 			small = append(small, j)
 		}
 	}
-	slices.SortFunc(large, func(a, b *job) int { return cmp.Compare(b.size, a.size) })
+	slices.SortFunc(large, func(a, b *job) int { return cmp.Compare(b.info.Size, a.info.Size) })
 	batches = slices.Collect(slices.Chunk(large, 1))
 	for len(small) > 0 {
 		count := 0
-		for weight := int64(0); count < len(small) && weight < batchBytes; count++ {
-			weight += small[count].size + perFile
+		for weight := int64(0); count < len(small) && weight < batchBytes && count <= len(jobs)/readers; count++ {
+			weight += small[count].info.Size + perFile
 		}
 		batches, small = append(batches, small[:count]), small[count:]
 	}
@@ -125,7 +140,11 @@ func (r *reader) do(j *job) error {
 		j.outcome = captured
 	case fsys.IsGone(j.err):
 		j.outcome = vanished
-	case errors.Is(j.err, errBusy), errors.Is(j.err, io.EOF), errors.Is(j.err, io.ErrUnexpectedEOF):
+	case isBusy(j.err) && r.options.Haste != nil && j.verdict.Class != pack.Source && j.sidecars == nil:
+		_, name := listing.Split(j.path)
+		j.outcome, j.node = captured, newNode(name, listing.File, j.info, j.verdict)
+		j.node.Size = j.info.Size
+	case isBusy(j.err):
 		j.outcome = busy
 	default:
 		j.outcome = unreadable

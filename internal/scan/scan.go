@@ -41,17 +41,48 @@ type Options struct {
 	Reread bool
 	// Own are the directories of Cairn itself, which are left out.
 	Own []string
+	// Private paths are not source unless git tracks them, although Known lacks them.
+	Private map[string]bool
+	// Unstick lets what is in these directories lose a class that only its past gives it.
+	Unstick []string
+	// Choose, if set, decides of each path instead of its class. It is called concurrently.
+	Choose func(path string, verdict classify.Verdict, isDir bool) Choice
+	// Haste, if set, makes the scan one step of a caller's own loop.
+	Haste *Haste
 
 	Released  []string // in byte order
+	Releasing []string // the same
 	First     bool     // see classify.Options
 	Threshold int64    // for LFS
 	Progress  *progress.Meter
+}
+
+// Choice is what a scan does with a path.
+type Choice uint8
+
+// The choices.
+const (
+	Include Choice = iota // scratch too, as state
+	Omit
+	Freeze // keep what Known says, without looking
+)
+
+// Haste is for a caller that checks the files again itself. The scan has one round
+// and never waits. Only source and databases are ever unsettled: any other busy
+// file is listed with no hash. On a network filesystem source is opened, which
+// gets past the attribute cache.
+type Haste struct {
+	// Rested is how long a file that is open for writing must have been left alone.
+	Rested time.Duration
 }
 
 // Note is a path, and something to say of it.
 type Note struct {
 	Path   string
 	Reason string
+	// Of a path that was missed: its class, and whether it is a database.
+	Class    pack.Class
+	Database bool
 }
 
 // Result is what a scan found.
@@ -66,11 +97,16 @@ type Result struct {
 	Granted []string
 	// Leftovers are what an interrupted restore had staged.
 	Leftovers []string
-	Warnings  []string
+	// Excluded paths match a .cairnignore, and Special ones are sockets, FIFOs or devices.
+	Excluded, Special []string
+	Warnings          []string
 
 	FilesRead int
 	BytesRead int64
 }
+
+// Missed returns the paths that were skipped or unsettled.
+func (r *Result) Missed() []Note { return slices.Concat(r.Skipped, r.Unsettled) }
 
 // Scanner is a scan that has walked the tree once, and has read nothing yet.
 type Scanner struct {
@@ -78,6 +114,7 @@ type Scanner struct {
 	root    fsys.Dir
 	info    fsys.Info
 	local   bool
+	byStat  bool // see ByStat
 	own     []fsys.Info
 	first   *walk
 
@@ -95,6 +132,22 @@ func Start(ctx context.Context, root fsys.Dir, options Options) (*Scanner, error
 	}
 	s.first, err = s.walk(ctx, options.Known, options.Reread)
 	return s, err
+}
+
+// ByStat lists a directory without reading any file or rule. A file whose stamp is
+// not the known one gets no hash, so it differs from every other.
+func ByStat(ctx context.Context, root fsys.Dir, path string, known *listing.Node) (*Result, error) {
+	s, err := newScanner(root, Options{Root: path, Known: known})
+	if err != nil {
+		return nil, err
+	}
+	s.byStat = true
+	found, err := s.walk(ctx, known, false)
+	if err != nil {
+		return nil, err
+	}
+	tree, err := listing.Apply(known, found.changes())
+	return s.finish(tree, found), err
 }
 
 func newScanner(root fsys.Dir, options Options) (*Scanner, error) {
@@ -124,7 +177,7 @@ func (s *Scanner) Rewound() bool { return s.first.rewound.Load() }
 // Pending returns how many bytes there are to read.
 func (s *Scanner) Pending() (bytes int64) {
 	for _, job := range s.first.jobs {
-		bytes += job.size
+		bytes += job.info.Size
 	}
 	return bytes
 }
@@ -144,7 +197,7 @@ func (s *Scanner) Read(ctx context.Context, writer *pack.Writer) (*Result, error
 			return nil, err
 		}
 		s.result.Granted = append(s.result.Granted, found.granted...)
-		if round == len(pauses) || !found.again(round) {
+		if round == len(pauses) || s.options.Haste != nil || !found.again(round) {
 			if tree, err = s.completeRepositories(ctx, tree, found, readers); err != nil {
 				return nil, err
 			}
@@ -175,12 +228,13 @@ func (s *Scanner) remember(found *walk) {
 func (s *Scanner) finish(tree *listing.Node, last *walk) *Result {
 	result := &s.result
 	result.Tree, result.Skipped, result.Withheld, result.Leftovers = tree, last.skipped, last.withheld, last.leftovers
+	result.Excluded, result.Special = last.excluded, last.special
 	for _, job := range last.jobs {
 		switch job.outcome {
 		case busy:
-			result.Unsettled = append(result.Unsettled, Note{job.path, "it kept changing while it was read"})
+			result.Unsettled = append(result.Unsettled, job.note("it kept changing while it was read"))
 		case unreadable:
-			result.Skipped = append(result.Skipped, Note{job.path, job.err.Error()})
+			result.Skipped = append(result.Skipped, job.note(job.err.Error()))
 		}
 	}
 	for _, notes := range [][]Note{result.Skipped, result.Unsettled, result.Withheld} {
@@ -193,7 +247,7 @@ func (s *Scanner) finish(tree *listing.Node, last *walk) *Result {
 }
 
 func (s *Scanner) rules() classify.Options {
-	return classify.Options{Released: s.options.Released, First: s.options.First, Warn: func(message string) {
+	return classify.Options{Released: s.options.Released, Releasing: s.options.Releasing, First: s.options.First, Warn: func(message string) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.result.Warnings = append(s.result.Warnings, message)

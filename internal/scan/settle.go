@@ -53,6 +53,10 @@ func (r *reader) capture(j *job) (*listing.Node, error) {
 		return r.database(j, file, head[versionByte] == walVersion)
 	}
 
+	if r.options.Haste != nil {
+		return r.hastily(j, file, info, head, hasWriter, started)
+	}
+
 	active := hasWriter && info.CTime+int64(rested) > started
 	if info.Size > pack.MaxWhole && isYoung(info, started) {
 		// A short wait saves reading a large file twice now, and again next turn.
@@ -97,6 +101,23 @@ func (r *reader) capture(j *job) (*listing.Node, error) {
 
 func (r *reader) hasWriter(file fsys.File, info fsys.Info) bool {
 	return r.local && info.Device == r.info.Device && file.HasWriter()
+}
+
+// hastily is the rest of capture for a scan in haste.
+func (r *reader) hastily(j *job, file fsys.File, info fsys.Info, head []byte, hasWriter bool, started int64) (*listing.Node, error) {
+	if !hasWriter || info.CTime+int64(r.options.Haste.Rested) <= started {
+		node, err := r.content(file, info, head, j.path, j.old, j.verdict)
+		if after, _ := file.Stat(); err == nil && after == info {
+			if !hasWriter {
+				node.Stamp = trustedStamp(info, started)
+			}
+			return node, nil
+		}
+		if err != nil && !isBusy(err) {
+			return nil, err
+		}
+	}
+	return nil, errBusy
 }
 
 func (r *reader) open(path string) (fsys.File, fsys.Info, error) {

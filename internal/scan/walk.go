@@ -17,7 +17,7 @@ import (
 )
 
 // walkers bounds the directories that are walked at once. It is above the
-// number of cores, as a stat on a cold or remote disk mostly waits.
+// number of cores, as a stat on a cold disk mostly waits.
 const walkers = 16
 
 // walk is one pass over the tree, and what it found to differ.
@@ -41,6 +41,7 @@ type walk struct {
 	skipped, withheld []Note
 	granted           []string
 	leftovers         []string
+	excluded, special []string
 }
 
 // findings are one directory's differences, in name order.
@@ -112,7 +113,7 @@ func (p *place) list() (err error) {
 }
 
 func (s *Scanner) walk(ctx context.Context, known *listing.Node, reread bool) (*walk, error) {
-	w := &walk{Scanner: s, ctx: ctx, started: time.Now().UnixNano(), reread: reread, slots: make(chan struct{}, walkers)}
+	w := &walk{Scanner: s, ctx: ctx, started: time.Now().UnixNano(), reread: reread, slots: make(chan struct{}, s.root.Parallel(walkers))}
 	top := place{old: known, wanted: s.options.Wanted}
 	var err error
 	if top.dir, err = s.root.OpenDir("."); err == nil {
@@ -122,7 +123,9 @@ func (s *Scanner) walk(ctx context.Context, known *listing.Node, reread bool) (*
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", wire.Path(s.options.Root), err)
 	}
-	top.scope = classify.Root(s.options.Root, s.rules(), top.has)
+	if !s.byStat {
+		top.scope = classify.Root(s.options.Root, s.rules(), top.has)
+	}
 	w.entries(&top, &w.top)
 	w.group.Wait()
 	if w.paths.Load() > listing.MaxPaths {
@@ -188,18 +191,18 @@ func (w *walk) entry(p *place, name string, old *listing.Node, out *findings) (l
 	if err != nil {
 		return w.failed(p, name, old, err, out)
 	}
-	verdict := p.scope.Classify(name, info.IsDir(), old)
-	if verdict.Class == pack.Scratch {
-		if wanted := p.wanted.Child(name); wanted != nil {
-			verdict = classify.Verdict{Class: wanted.Class, Reason: classify.Tracked}
-		}
-	}
-	if w.leavesOut(info, &verdict) || verdict.Class == pack.Scratch {
-		if verdict.Reason == classify.Staging {
-			w.note(func() { w.leftovers = append(w.leftovers, listing.Join(p.path, name)) })
-		}
+	verdict, choice := w.judge(p, name, info, old)
+	switch choice {
+	case Omit:
 		out.remove(p, old)
 		return false
+	case Freeze:
+		return old != nil
+	}
+	if w.options.Haste != nil && !w.local && info.IsFile() && verdict.Class == pack.Source {
+		if fresh, err := p.dir.StatFresh(name); err == nil && fresh.IsFile() {
+			info = fresh
+		}
 	}
 	if len(p.path)+len(name) >= listing.MaxPath || len(name) > listing.MaxName {
 		return w.failed(p, name, old, errTooLong, out)
@@ -249,9 +252,17 @@ func (w *walk) file(p *place, name string, info fsys.Info, old *listing.Node, ve
 	if info.Size > listing.MaxFileSize {
 		return w.failed(p, name, old, errTooLarge, out)
 	}
+	if w.byStat {
+		if !unchanged {
+			node := newNode(name, listing.File, info, verdict)
+			node.Size, node.Stamp = info.Size, StampOf(info)
+			*out = append(*out, finding{change: listing.Change{Path: listing.Join(p.path, name), New: node}})
+		}
+		return true
+	}
 	if database := databaseBeside(p.dir, name); database != "" {
 		// The database's own job reads it, if it is to be kept at all.
-		if name == database+sharedMemory || p.scope.Classify(database, false, p.old.Child(database)).Class == pack.Scratch {
+		if name == database+listing.SharedMemory || p.scope.Classify(database, false, p.old.Child(database)).Class == pack.Scratch {
 			out.remove(p, old)
 		}
 		return false
@@ -262,7 +273,7 @@ func (w *walk) file(p *place, name string, info fsys.Info, old *listing.Node, ve
 	}
 	path := listing.Join(p.path, name)
 	if old == nil || !w.settled[path] {
-		*out = append(*out, finding{job: &job{path: path, size: info.Size, old: old, parent: p.old, verdict: verdict}})
+		*out = append(*out, finding{job: &job{path: path, info: info, old: old, parent: p.old, verdict: verdict}})
 	}
 	return old != nil // a new file may yet turn out to be unreadable
 }
@@ -287,7 +298,17 @@ func (w *walk) directory(parent *place, name string, info fsys.Info, old *listin
 	*out = append(*out, finding{below: below})
 	visit := func() {
 		defer p.dir.Close()
-		p.scope, verdict = parent.scope.Enter(name, verdict, old, p.has)
+		if !w.byStat {
+			class := verdict.Class
+			p.scope, verdict = parent.scope.Enter(name, verdict, w.past(parent, name, old), p.has)
+			// Only its names tell that a directory is a virtualenv.
+			if choice := w.choose(parent, name, verdict, true, class != verdict.Class); choice != Include {
+				if choice == Omit {
+					below.remove(parent, old)
+				}
+				return
+			}
+		}
 		w.record(parent, name, verdict)
 		var stamp listing.Stamp
 		if w.entries(p, below) {
@@ -310,16 +331,20 @@ func (w *walk) directory(parent *place, name string, info fsys.Info, old *listin
 	default:
 		visit()
 	}
-	return true
+	return old != nil || w.options.Choose == nil // a new one may yet be omitted
 }
 
 // failed handles a path that could not be looked at. One that has gone is
 // removed; any other keeps its known version.
 func (w *walk) failed(p *place, name string, old *listing.Node, err error, out *findings) (listed bool) {
-	if _, recheck := p.dir.Stat(name); fsys.IsGone(err) && fsys.IsGone(recheck) {
+	if info, recheck := p.dir.Stat(name); fsys.IsGone(err) && fsys.IsGone(recheck) {
 		out.remove(p, old)
 	} else {
-		w.note(func() { w.skipped = append(w.skipped, Note{listing.Join(p.path, name), err.Error()}) })
+		missed := Note{Path: listing.Join(p.path, name), Reason: err.Error(), Class: pack.State}
+		if !w.byStat {
+			missed.Class = p.scope.Classify(name, info.IsDir(), old).Class
+		}
+		w.note(func() { w.skipped = append(w.skipped, missed) })
 	}
 	return false
 }
@@ -328,7 +353,9 @@ func (w *walk) failed(p *place, name string, old *listing.Node, err error, out *
 func (w *walk) record(p *place, name string, verdict classify.Verdict) {
 	switch {
 	case verdict.Withheld:
-		w.note(func() { w.withheld = append(w.withheld, Note{listing.Join(p.path, name), verdict.Explain()}) })
+		w.note(func() {
+			w.withheld = append(w.withheld, Note{Path: listing.Join(p.path, name), Reason: verdict.Explain()})
+		})
 	case verdict.Grants:
 		w.note(func() { w.granted = append(w.granted, listing.Join(p.path, name)) })
 	}

@@ -36,6 +36,10 @@ func (r *retrying) Create(ctx context.Context, name string, data []byte) error {
 	return r.do(ctx, "create", name, func(ctx context.Context) error { return r.inner.Create(ctx, name, data) })
 }
 
+func (r *retrying) Copy(ctx context.Context, from, to string) error {
+	return r.do(ctx, "copy", from, func(ctx context.Context) error { return r.inner.Copy(ctx, from, to) })
+}
+
 func (r *retrying) Open(ctx context.Context, name string, part Range) (io.ReadCloser, error) {
 	body := &resumingReader{ctx: ctx, store: r.inner, name: name, rest: part, budget: backoff{policy: r.policy}}
 	if err := body.connect(); err != nil {

@@ -22,6 +22,11 @@ type Store interface {
 	// exist, or may still appear.
 	Create(ctx context.Context, name string, data []byte) error
 
+	// Copy gives an object a second name, durably, without its bytes passing
+	// through the caller. It is for objects that never share a name with other
+	// bytes: if the new name is taken, it succeeds, and leaves either version.
+	Copy(ctx context.Context, from, to string) error
+
 	// Open streams part of an object. If the object ends before the range does,
 	// Open or Read fails with ErrShort.
 	Open(ctx context.Context, name string, part Range) (io.ReadCloser, error)
@@ -72,7 +77,7 @@ var (
 // Error is what every Store method fails with: the operation, the object and
 // the cause, which says what to do where that is known.
 type Error struct {
-	Op   string // "create", "read", "list" or "delete"
+	Op   string // "create", "copy", "read", "list" or "delete"
 	Name string // the object's full address, such as s3://bucket/prefix/name
 	Err  error
 }

@@ -19,7 +19,6 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/listing"
 	"github.com/cairn-workspaces/cairn/internal/pack"
 	"github.com/cairn-workspaces/cairn/internal/progress"
-	"github.com/cairn-workspaces/cairn/internal/store"
 	"github.com/cairn-workspaces/cairn/internal/wire"
 	"github.com/cairn-workspaces/cairn/internal/wslog"
 )
@@ -73,7 +72,7 @@ func Run(ctx context.Context, log *wslog.Log, readData bool, meter *progress.Met
 		return nil, err
 	}
 	// Listed second, so that it has every pack that those entries name.
-	packs, err := log.Store.List(ctx, log.Workspace+"/packs", "", 0)
+	packs, err := log.Packs(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -82,14 +81,12 @@ func Run(ctx context.Context, log *wslog.Log, readData bool, meter *progress.Met
 		sizes[pack.Object{Entry: entry.Number}] = entry.Size
 		meter.Expect(progress.Verifying, 1, entry.Size)
 	}
-	for _, object := range packs {
-		if id := (wire.ID{}); id.UnmarshalText([]byte(object.Name)) == nil {
-			sizes[pack.Object{Pack: id}] = object.Size
-			if c.report.Packs++; readData {
-				meter.Expect(progress.Verifying, 1, object.Size)
-			}
+	for id, size := range packs {
+		if sizes[pack.Object{Pack: id}] = size; readData {
+			meter.Expect(progress.Verifying, 1, size)
 		}
 	}
+	c.report.Packs = len(packs)
 	c.report.Entries = len(entries)
 	if err := c.replay(ctx, entries); err != nil {
 		return nil, err
@@ -282,12 +279,9 @@ func (c *checker) content(ctx context.Context, sizes map[pack.Object]int64, read
 
 func (c *checker) object(ctx context.Context, object pack.Object, pieces []pack.Piece) error {
 	if object.Entry == 0 {
-		data, err := store.ReadAll(ctx, c.log.Store, object.Name(c.log.Workspace), pack.MaxObject)
-		if c.read(len(data)); err == nil {
-			err = pack.Check(data, object.Pack)
-		}
-		if err != nil {
-			return c.log.Damaged(object, err)
+		data, err := c.log.Pack(ctx, object.Pack)
+		if c.read(len(data)); err != nil {
+			return err
 		}
 		c.log.Hold(object, data)
 		defer c.log.Release(object)

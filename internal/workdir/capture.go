@@ -74,7 +74,7 @@ func (c *capture) finish(ctx context.Context) error {
 	if verified {
 		c.State.Unsynced = nil
 	}
-	if c.intent == "" || c.intent == wslog.AsName {
+	if c.intent == "" || c.intent == wslog.AsRefs {
 		if err := c.keepStamps(tree, verified); err != nil || c.intent == "" {
 			return err
 		}
@@ -84,14 +84,17 @@ func (c *capture) finish(ctx context.Context) error {
 	for _, path := range c.found.Granted {
 		c.settings.Released = append(c.settings.Released, wire.Path(path))
 	}
+	c.settings.Withdrawn = !c.State.Settings().Withdrawn && changesAny(newest, tree, func(change listing.Change) bool {
+		return change.Old.IsFile() && change.New != nil && change.Old.Class == pack.Source && change.New.Class != pack.Source
+	})
 	proposal := &wslog.Proposal{ID: wire.NewID(), Intent: c.intent, Settings: c.settings, Platform: c.platform(), Tree: tree, Inline: inline}
 	if depsLeftOut {
 		proposal.Platform = c.State.Lineage.Platform
 	}
-	if err := c.describe(ctx, proposal); err != nil {
+	if err := c.describe(ctx, proposal, c.ReadBack, wslog.Checkpoint{}); err != nil {
 		return err
 	}
-	c.State.Root, c.State.DepsLeftOut = c.identity(), depsLeftOut
+	c.State.Root, c.State.DepsLeftOut, c.State.Private = c.identity(), depsLeftOut, nil
 	if err := c.folder.Enqueue(c.State, proposal); err != nil {
 		return err
 	}

@@ -52,7 +52,7 @@ func (d *Dir) deliver(ctx context.Context) error {
 // turns pass without a request.
 func (d *Dir) checkStore(ctx context.Context) error {
 	var group errgroup.Group
-	group.Go(func() error { return d.probe(ctx) })
+	group.Go(func() error { return d.Probe(ctx, d.Remote, d.Binding) })
 	last := d.State.Contact
 	if d.Remote.Path != "" || last.Endpoint != d.Remote.Endpoint || time.Since(last.Time).Abs() > confirmAfter || d.State.Log.BaseDue(0) {
 		group.Go(func() error {
@@ -66,13 +66,13 @@ func (d *Dir) checkStore(ctx context.Context) error {
 	return group.Wait()
 }
 
-// probe checks, once for each store, that it honours create-only writes.
-func (d *Dir) probe(ctx context.Context) error {
-	address := d.Remote.Endpoint + " " + string(d.Store)
-	if d.Remote.Path != "" || d.Home.Trusts(address) {
+// Probe checks, once for each store, that it honours create-only writes.
+func (d *Dir) Probe(ctx context.Context, remote Remote, binding local.Binding) error {
+	address := remote.Endpoint + " " + string(binding.Store)
+	if remote.Path != "" || d.Home.Trusts(address) {
 		return nil
 	}
-	if err := store.Probe(ctx, d.Remote, d.Workspace+"/probe"); err != nil {
+	if err := store.Probe(ctx, remote, binding.Workspace+"/probe"); err != nil {
 		return err
 	}
 	return d.Home.Trust(address)

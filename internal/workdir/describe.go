@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/cairn-workspaces/cairn/internal/compare"
@@ -20,20 +21,15 @@ import (
 const maxMissed = 1000
 
 // describe gives a proposal its row of history and, if source changed, its commit.
-func (c *capture) describe(ctx context.Context, p *wslog.Proposal) error {
+// New content is read with read, if that is set. Merged is a second parent, if any.
+func (c *capture) describe(ctx context.Context, p *wslog.Proposal, read func(string, *listing.Node) ([]byte, error), merged wslog.Checkpoint) error {
 	last, marked := c.State.LastCheckpoint()
 	row := wslog.Checkpoint{
-		Commit: last.Commit, View: gitview.Version, Name: c.options.Name, Author: c.options.Author.String(),
+		Merged: merged.Number, Commit: last.Commit, View: gitview.Version, Name: c.options.Name, Author: c.options.Author.String(),
 		Automatic: c.options.Automatic, Time: time.Now().UTC().Truncate(time.Millisecond), Turn: c.options.Turn, Meta: c.options.Meta,
 		Skipped: missed(c.found.Skipped), Unsettled: missed(c.found.Unsettled),
 	}
-	// Content that the entry will carry is not in the store yet.
-	place := pack.Object{Entry: c.State.Log.Last + 1}
-	for _, waiting := range append(c.State.Outbox[:len(c.State.Outbox):len(c.State.Outbox)], p) {
-		c.Log.Hold(place, append(make([]byte, wslog.HeaderSize), waiting.Inline...))
-		defer c.Log.Release(place)
-		place.Entry++
-	}
+	defer c.holdInline(p)()
 	var err error
 	row.Tree, err = gitview.Hash(c.State.Newest(), p.Tree, func(file *listing.Node) ([]byte, error) {
 		return c.Log.Reader.Load(ctx, file.Pieces)
@@ -41,15 +37,29 @@ func (c *capture) describe(ctx context.Context, p *wslog.Proposal) error {
 	if err != nil {
 		return err
 	}
-	files := compare.Files(ctx, compare.Options{Old: marked, New: p.Tree, Reader: c.Log.Reader, ReadNew: c.ReadBack, AsView: true})
+	files := compare.Files(ctx, compare.Options{Old: marked, New: p.Tree, Reader: c.Log.Reader, ReadNew: read, AsView: true})
 	files = count(&row, files)
 	row.Message = cmp.Or(c.options.Message, summary(files, last.Time.IsZero() && c.State.Log.Last == 0))
 	if row.Tree != last.Tree {
-		commit := gitview.Commit(row.Tree, last.Commit, c.options.Author, row.Time, row.Message)
+		commit := gitview.Commit(row.Tree, []wire.GitID{last.Commit, merged.Commit}, c.options.Author, row.Time, row.Message)
 		row.Commit, p.Commit = gitview.ObjectID("commit", commit), string(commit)
 	}
 	p.Checkpoint = row
 	return ctx.Err()
+}
+
+// holdInline makes the content that waiting entries will carry readable, and that of
+// any more after them, until the returned function is called.
+func (d *Dir) holdInline(more ...*wslog.Proposal) (release func()) {
+	waiting, first := slices.Concat(d.State.Outbox, more), d.State.Log.Last+1
+	for i, p := range waiting {
+		d.Log.Hold(pack.Object{Entry: first + uint64(i)}, append(make([]byte, wslog.HeaderSize), p.Inline...))
+	}
+	return func() {
+		for i := range waiting {
+			d.Log.Release(pack.Object{Entry: first + uint64(i)})
+		}
+	}
 }
 
 // ReadBack returns the content of a file that a scan of the disk found.

@@ -10,6 +10,7 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/listing"
 	"github.com/cairn-workspaces/cairn/internal/local"
 	"github.com/cairn-workspaces/cairn/internal/scan"
+	"github.com/cairn-workspaces/cairn/internal/wire"
 	"github.com/cairn-workspaces/cairn/internal/wslog"
 )
 
@@ -49,6 +50,12 @@ func (d *Dir) scanOptions(known *listing.Node, changes wslog.Settings) scan.Opti
 		options.Released = append(options.Released, string(path))
 	}
 	slices.Sort(options.Released)
+	for _, path := range d.State.Private {
+		if options.Private == nil {
+			options.Private = map[string]bool{}
+		}
+		options.Private[string(path)] = true
+	}
 	return options
 }
 
@@ -116,7 +123,25 @@ func (d *Dir) lostInCrash(known, found *listing.Node) bool {
 	return false
 }
 
+// ScanOptions returns what a scan needs to class paths as the next save would.
+func (d *Dir) ScanOptions() scan.Options { return d.scanOptions(d.known(), wslog.Settings{}) }
+
+// keepPrivate returns the paths that a change of the disk could make source for the
+// first time, by taking away the rule that made them scratch.
+func (d *Dir) keepPrivate(found *scan.Result, to *listing.Node) []wire.Path {
+	private := d.State.Private
+	if len(found.Excluded) > 0 && changesAny(found.Tree, to, func(c listing.Change) bool {
+		_, name := listing.Split(c.Path)
+		return name == ".cairnignore" && !listing.SameContent(c.Old, c.New)
+	}) {
+		for _, path := range found.Excluded {
+			private = append(private, wire.Path(path))
+		}
+	}
+	return private
+}
+
 // Explain returns the class that the next save would give a path, and why.
 func (d *Dir) Explain(path string) (classify.Verdict, error) {
-	return scan.Explain(d.root, d.scanOptions(d.known(), wslog.Settings{}), path)
+	return scan.Explain(d.root, d.ScanOptions(), path)
 }

@@ -5,11 +5,10 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/cairn-workspaces/cairn/internal/apply"
-	"github.com/cairn-workspaces/cairn/internal/classify"
 	"github.com/cairn-workspaces/cairn/internal/listing"
+	"github.com/cairn-workspaces/cairn/internal/merge"
 	"github.com/cairn-workspaces/cairn/internal/pack"
 	"github.com/cairn-workspaces/cairn/internal/scan"
 	"github.com/cairn-workspaces/cairn/internal/wire"
@@ -30,15 +29,29 @@ func (r *restore) keepOrRescue(ctx context.Context) (*listing.Node, error) {
 			return nil, err
 		}
 	}
-	// The listing has only an earlier version of these, or none.
-	for _, note := range slices.Concat(r.found.Skipped, r.found.Unsettled) {
-		seen, wanted := r.found.Tree.Find(note.Path), to.Find(note.Path)
-		if wanted != nil && !r.own || seen != wanted && (!listing.SameContent(seen, wanted) || listing.Distance(seen, wanted) == listing.Changed) {
-			return nil, fmt.Errorf("replace %s: %w (%s)", wire.Path(note.Path), apply.ErrInTheWay, note.Reason)
-		}
+	if i := slices.IndexFunc(r.found.Missed(), func(note scan.Note) bool { return to.Find(note.Path) != nil }); i >= 0 && !r.own {
+		return nil, errUnread(r.found.Missed()[i])
+	}
+	for _, note := range r.found.Missed() {
 		r.result.Warnings = append(r.result.Warnings, fmt.Sprintf("%s was left as it is, and may differ from the checkpoint: %s", wire.Path(note.Path), note.Reason))
 	}
-	return to, nil
+	return to, checkMissed(r.found, to)
+}
+
+// checkMissed fails if going to a listing would change a path that the scan could
+// not capture. The scan's listing has only an earlier version of those, or none.
+func checkMissed(found *scan.Result, to *listing.Node) error {
+	for _, note := range found.Missed() {
+		seen, wanted := found.Tree.Find(note.Path), to.Find(note.Path)
+		if seen != wanted && (!listing.SameContent(seen, wanted) || listing.Distance(seen, wanted) == listing.Changed) {
+			return errUnread(note)
+		}
+	}
+	return nil
+}
+
+func errUnread(note scan.Note) error {
+	return fmt.Errorf("replace %s: %w (%s)", wire.Path(note.Path), apply.ErrInTheWay, note.Reason)
 }
 
 // merge takes main's changes into a disk that has changes of its own.
@@ -50,9 +63,10 @@ func (r *restore) merge() (merged *listing.Node, ok bool) {
 	if emptied(base, ours) {
 		return nil, false
 	}
-	if r.State.Restoring != nil {
+	resuming := r.State.Restoring != nil
+	if resuming {
 		var err error
-		if ours, err = withoutMerged(base, ours, r.target); err != nil {
+		if ours, err = withoutAsides(ours, base); err != nil {
 			return nil, false
 		}
 	}
@@ -62,32 +76,12 @@ func (r *restore) merge() (merged *listing.Node, ok bool) {
 		}
 		return r.target, true
 	}
-	merged, conflicts := listing.Merge(base, ours, r.target)
-	if len(conflicts) > 0 || exposes(base, ours, r.target) {
+	merged, conflicts := merge.Trees(base, ours, r.target, merge.Rules{Deps: true, State: true, Git: true, Resuming: resuming})
+	if len(conflicts) > 0 || !resuming && exposes(base, ours, r.target) {
 		return nil, false
 	}
 	r.result.KeptChanges = true
 	return merged, true
-}
-
-// withoutMerged returns the disk as it was before a killed merge with theirs:
-// without what that had brought in, taken away or moved aside.
-func withoutMerged(base, found, theirs *listing.Node) (*listing.Node, error) {
-	differ := func(a, b *listing.Node) bool { return listing.Change{Old: a, New: b}.Weight() == listing.Changed }
-	return listing.Apply(base, slices.DeleteFunc(slices.Collect(listing.Diff(base, found)), func(c listing.Change) bool {
-		their := theirs.Find(c.Path)
-		if c.New == nil {
-			return differ(c.Old, their)
-		}
-		return listing.SameContent(c.New, their) && differ(c.Old, their) || isAside(base, c.Path, c.New)
-	}))
-}
-
-// isAside reports whether a path is a file of a save that a restore moved aside.
-func isAside(save *listing.Node, path string, found *listing.Node) bool {
-	dir, name := listing.Split(path)
-	return strings.HasPrefix(name, classify.AsidePrefix) &&
-		slices.ContainsFunc(save.Find(dir).Entries(), func(node *listing.Node) bool { return listing.SameContent(node, found) })
 }
 
 // exposes reports whether taking in theirs could make an unsaved private file

@@ -57,7 +57,7 @@ type restore struct {
 // Restore makes the disk equal to a save. Whatever that would destroy, and the
 // log does not hold, is first saved on a rescued branch.
 func (d *Dir) Restore(ctx context.Context, options RestoreOptions) (*Restored, error) {
-	if err := d.prepare(); err != nil {
+	if err := d.prepare(ctx); err != nil {
 		return nil, err
 	}
 	if err := d.deliverAll(ctx); err != nil {
@@ -201,8 +201,9 @@ func (r *restore) record(to *listing.Node, changed bool) error {
 		unsynced = nil
 	}
 	listing.Restamp(r.tree, to)
+	private := r.keepPrivate(r.found, to)
 	r.standOn(r.result.Log, r.result.Version, r.tree, r.marked)
-	r.State.Unsynced, r.State.DepsLeftOut = unsynced, r.result.DepsLeftOut
+	r.State.Unsynced, r.State.DepsLeftOut, r.State.Private = unsynced, r.result.DepsLeftOut, private
 	if err := errors.Join(r.remember(), r.folder.Rewrite(r.State)); err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/local"
 	"github.com/cairn-workspaces/cairn/internal/scan"
 	"github.com/cairn-workspaces/cairn/internal/store"
+	"github.com/cairn-workspaces/cairn/internal/wire"
 	"github.com/cairn-workspaces/cairn/internal/wslog"
 )
 
@@ -33,6 +34,9 @@ type SaveOptions struct {
 	Automatic           bool
 	AllowEmpty          bool
 	LFSThreshold        int64 // zero keeps the workspace's
+	// Release makes these files source from now on, and Unstick what these directories hold.
+	Release []wire.Path
+	Unstick []string
 }
 
 // Saved is how a save ended.
@@ -52,7 +56,8 @@ func (d *Dir) Save(ctx context.Context, options SaveOptions) (*Saved, error) {
 	if err := d.CheckRestored(); err != nil {
 		return nil, err
 	}
-	if err := d.prepare(); err != nil {
+	before := d.State.Lineage.Checkpoint.Number
+	if err := d.prepare(ctx); err != nil {
 		return nil, err
 	}
 	if d.Remote.Path != "" { // asking is free, and packs go out before any entry does
@@ -60,13 +65,12 @@ func (d *Dir) Save(ctx context.Context, options SaveOptions) (*Saved, error) {
 			return nil, err
 		}
 	}
-	before := d.State.Lineage.Checkpoint.Number
 	if err := d.deliver(ctx); err != nil {
 		return nil, err
 	}
 	delivered := d.State.Lineage.Checkpoint.Number != before
 
-	c := capture{Dir: d, options: options}
+	c := capture{Dir: d, options: options, settings: wslog.Settings{Released: options.Release}}
 	if options.LFSThreshold != d.State.Settings().LFSThreshold {
 		c.settings.LFSThreshold = options.LFSThreshold
 	}
@@ -101,18 +105,22 @@ func (d *Dir) CheckRestored() error {
 	return nil
 }
 
-func (d *Dir) prepare() error {
+// prepare readies the directory for writing, and finishes a move that was interrupted.
+func (d *Dir) prepare(ctx context.Context) error {
 	if err := d.folder.Prepare(); err != nil {
 		return err
 	}
 	d.folder.Sweep(d.State)
+	if d.State.Moving {
+		return d.finishMove(ctx)
+	}
 	return nil
 }
 
 // start walks the disk against its lineage or, if it has none, against the head.
 func (c *capture) start(ctx context.Context) (err error) {
 	c.known = c.Dir.known()
-	if c.scanner, err = c.walkOwn(ctx, c.scanOptions(c.known, c.settings)); c.scanner != nil || err != nil {
+	if c.scanner, err = c.walkOwn(ctx, c.scanOptions()); c.scanner != nil || err != nil {
 		return err
 	}
 	if len(c.State.Outbox) > 0 {
@@ -132,8 +140,18 @@ func (c *capture) start(ctx context.Context) (err error) {
 	if c.known = tree; c.down() == nil {
 		c.State.Contact = c.contact()
 	}
-	c.scanner, err = scan.Start(ctx, c.root, c.scanOptions(c.known, c.settings))
+	c.scanner, err = scan.Start(ctx, c.root, c.scanOptions())
 	return err
+}
+
+func (c *capture) scanOptions() scan.Options {
+	options := c.Dir.scanOptions(c.known, c.settings)
+	options.Unstick = c.options.Unstick
+	for _, path := range c.options.Release {
+		options.Releasing = append(options.Releasing, string(path))
+	}
+	slices.Sort(options.Releasing)
+	return options
 }
 
 // firstContact returns the state of the workspace for a directory that has no
@@ -147,7 +165,7 @@ func (d *Dir) firstContact(ctx context.Context) (latest wslog.State, err error) 
 		}
 	}
 	var group errgroup.Group
-	group.Go(func() error { return d.probe(ctx) })
+	group.Go(func() error { return d.Probe(ctx, d.Remote, d.Binding) })
 	group.Go(func() (err error) {
 		latest, err = d.Latest(ctx)
 		return err
@@ -166,11 +184,11 @@ func (c *capture) decide(tree *listing.Node) error {
 	case c.intent != "":
 	case last.Time.IsZero(), listing.Distance(marked, tree) == listing.Changed && !c.repeatsTurn():
 		c.intent = wslog.AsCheckpoint
-	case listing.Distance(c.State.Newest(), tree) > listing.Unseen, c.settings.LFSThreshold != 0:
+	case listing.Distance(c.State.Newest(), tree) > listing.Unseen, c.settings.LFSThreshold != 0, len(c.options.Release) > 0:
 		c.intent = wslog.AsAutosave
 	}
 	name := c.options.Name
-	holder, taken := c.State.Log.Names[name]
+	holder, taken := c.State.Log.Named(name)
 	waiting := slices.ContainsFunc(c.State.Outbox, func(p *wslog.Proposal) bool { return p.Checkpoint.Name == name })
 	switch {
 	case name == "":
@@ -179,7 +197,7 @@ func (c *capture) decide(tree *listing.Node) error {
 	case taken || waiting:
 		return fmt.Errorf("%w: there is a checkpoint called %q", ErrNameTaken, name)
 	case c.intent == "":
-		c.intent = wslog.AsName
+		c.intent = wslog.AsRefs
 	}
 	return nil
 }

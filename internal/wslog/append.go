@@ -28,7 +28,7 @@ const (
 	AsCheckpoint Intent = "checkpoint"
 	AsAutosave   Intent = "autosave"
 	AsRescue     Intent = "rescue" // a checkpoint that must not go on main
-	AsName       Intent = "name"   // no save, only a name for the last checkpoint
+	AsRefs       Intent = "refs"   // no save: only a name, a tag, a drop or settings
 )
 
 // Proposal is a capture that has no place in the log yet. Which branch it goes
@@ -41,10 +41,20 @@ type Proposal struct {
 	// An autosave has a row and a commit too, in case it has to open a branch.
 	Checkpoint Checkpoint `json:"checkpoint"`
 	Commit     string     `json:"commit,omitempty"`
+	// Tag is made unless its name is taken. One that is published gets the next free second.
+	Tag *Tag `json:"tag,omitempty"`
+	// Drop ends a branch, unless it has moved or the save does not land on main.
+	Drop *BranchHead `json:"drop,omitempty"`
 
 	Tree *listing.Node `json:"-"`
 	// Inline is the blocks that Tree expects at HeaderSize in the entry.
 	Inline []byte `json:"-"`
+}
+
+// BranchHead is a branch, and the entry of its head.
+type BranchHead struct {
+	Branch string `json:"branch"`
+	Entry  uint64 `json:"entry"`
 }
 
 // Append makes a proposal the entry after state. It was captured from parent,
@@ -79,11 +89,11 @@ func (l *Log) Append(ctx context.Context, state State, parent Version, from *lis
 func decide(state State, parent Version, p *Proposal) *Entry {
 	row := p.Checkpoint
 	entry := &Entry{Number: state.Last + 1, ID: p.ID, Previous: state.LastID, Time: row.Time, Checkpoints: state.Checkpoints, Settings: p.Settings}
-	if state.Last != 0 && parent.Branch == "" {
+	if state.Last != 0 && parent.Branch == "" && p.Intent != AsRefs {
 		entry.Settings = Settings{} // a stranger has no say in them
 	}
 	last := parent.Checkpoint
-	if p.Intent != AsName {
+	if p.Intent != AsRefs {
 		save := &Save{Branch: parent.Branch, Platform: p.Platform}
 		switch {
 		case state.Last == 0:
@@ -96,14 +106,23 @@ func decide(state State, parent Version, p *Proposal) *Entry {
 		} else {
 			entry.Checkpoints++
 			row.Number, row.Parent, row.Entry, row.Branch = entry.Checkpoints, last.Number, entry.Number, save.Branch
+			if save.Branch != parent.Branch && parent.Branch != "" {
+				row.Forked = parent.Entry
+			}
 			save.Checkpoint, save.Commit, last = &row, p.Commit, row
 		}
 	}
 	if row.Name != "" {
-		if number, taken := state.Names[row.Name]; taken && number != last.Number { // by a writer that this one had not seen
+		if number, taken := state.Named(row.Name); taken && number != last.Number { // by a writer that this one had not seen
 			row.Name = fmt.Sprintf("%s-%d", row.Name, last.Number)
 		}
 		entry.Name = &Naming{Name: row.Name, Checkpoint: last.Number}
+	}
+	if p.Tag != nil {
+		entry.Tag = state.place(*p.Tag)
+	}
+	if drop := p.Drop; drop != nil && state.Branches[drop.Branch] == drop.Entry && (entry.Save == nil || entry.Save.Branch == Main) {
+		entry.Drop = drop.Branch
 	}
 	return entry
 }

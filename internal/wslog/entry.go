@@ -49,6 +49,8 @@ type Entry struct {
 	Checkpoints uint64    `json:"checkpoints"` // in the workspace, with this entry's
 	Save        *Save     `json:"save,omitempty"`
 	Name        *Naming   `json:"name,omitempty"`
+	Tag         *Tag      `json:"tag,omitempty"`
+	Drop        string    `json:"drop,omitempty"`    // a rescued branch that ends
 	Settings    Settings  `json:"settings,omitzero"` // those that it changes
 	State       *State    `json:"state,omitempty"`   // in a base
 
@@ -79,10 +81,23 @@ type Naming struct {
 	Checkpoint uint64 `json:"checkpoint"`
 }
 
+// Tag is an annotated tag. It never moves.
+type Tag struct {
+	Name       string     `json:"name"`
+	Checkpoint uint64     `json:"checkpoint"`
+	Commit     wire.GitID `json:"commit"`
+	Message    string     `json:"message"`
+	Tagger     string     `json:"tagger"`
+	Time       time.Time  `json:"time"`
+}
+
 // Settings belong to the workspace, so that all of its writers agree on them.
 type Settings struct {
 	Released     []wire.Path `json:"released,omitempty"` // in byte order
 	LFSThreshold int64       `json:"lfs_threshold,omitempty"`
+	// Withdrawn is set once a source file has become private. From then on a pack of
+	// source may hold bytes that a fork must not get.
+	Withdrawn bool `json:"withdrawn,omitempty"`
 }
 
 // Platform is where a save's dependencies were installed.
@@ -97,7 +112,9 @@ type Platform struct {
 type Checkpoint struct {
 	Number uint64 `json:"number"`
 	Parent uint64 `json:"parent,omitempty"`
+	Merged uint64 `json:"merged,omitempty"` // a second parent
 	Entry  uint64 `json:"entry"`
+	Forked uint64 `json:"forked,omitempty"` // if it opened its branch: the entry that it was made from
 	Branch string `json:"branch"`
 
 	Commit wire.GitID `json:"commit"`
@@ -200,6 +217,12 @@ func (e *Entry) problem() string {
 	if e.Name != nil && (e.Name.Checkpoint == 0 || e.Name.Checkpoint > e.Checkpoints) {
 		return "names a checkpoint that does not exist"
 	}
+	if e.Tag != nil && (e.Tag.Checkpoint == 0 || e.Tag.Checkpoint > e.Checkpoints) {
+		return "tags a checkpoint that does not exist"
+	}
+	if e.Drop == Main {
+		return "drops main"
+	}
 	save := e.Save
 	if save == nil {
 		return ""
@@ -219,7 +242,9 @@ func (e *Entry) problem() string {
 	return ""
 }
 
-func (c *Checkpoint) valid() bool { return c.Parent < c.Number && c.Entry >= c.Number }
+func (c *Checkpoint) valid() bool {
+	return c.Parent < c.Number && c.Merged < c.Number && c.Entry >= c.Number
+}
 
 func validPieces(pieces []pack.Piece) bool {
 	return !slices.ContainsFunc(pieces, func(p pack.Piece) bool {

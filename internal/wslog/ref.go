@@ -23,14 +23,15 @@ func CheckName(name string) error {
 	case len(name) > longest || !utf8.ValidString(name) || strings.TrimSpace(name) != name || strings.HasPrefix(name, "-") ||
 		strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) || strings.ContainsRune(":~^", r) }):
 		return fmt.Errorf("name %q must be at most %d bytes of printable text, without ':', '~' or '^', or a leading '-' or space", name, longest)
-	case name == Main || name == Head || strings.HasPrefix(name, RescuedPrefix) || strings.Trim(name, "0123456789") == "":
-		return fmt.Errorf("name %q would be taken for a branch or a checkpoint's number; choose another", name)
+	case name == Main || name == Head || strings.HasPrefix(name, RescuedPrefix) || strings.HasPrefix(name+"/", publishPrefix) ||
+		strings.Trim(name, "0123456789") == "":
+		return fmt.Errorf("name %q would be taken for a branch, a published tag or a checkpoint's number; choose another", name)
 	}
 	return nil
 }
 
 // Resolve returns the entry of the save that a ref names. In this order, a ref is
-// a branch, a checkpoint's name or number, or the start of a commit id; ~N or ^
+// a branch, a tag, a checkpoint's name or number, or the start of a commit id; ~N or ^
 // after it goes back that many checkpoints. Head stands for the given entry.
 func (l *Log) Resolve(ctx context.Context, state State, head uint64, ref string) (uint64, error) {
 	if i := strings.LastIndexAny(ref, "~^"); i > 0 {
@@ -48,7 +49,7 @@ func (l *Log) Resolve(ctx context.Context, state State, head uint64, ref string)
 	if entry, found := state.Branches[ref]; found {
 		return entry, nil
 	}
-	number, named := state.Names[ref]
+	number, named := state.Named(ref)
 	if !named {
 		number, _ = strconv.ParseUint(ref, 10, 64)
 	}

@@ -28,14 +28,21 @@ type State struct {
 	Base   uint64  `json:"base"`
 	Weight int     `json:"weight,omitempty"` // bytes of the entries after Base
 
-	Branches map[string]uint64 `json:"branches"`        // to the entry of the newest save
-	Names    map[string]uint64 `json:"names,omitempty"` // to a checkpoint's number
-	Settings Settings          `json:"settings,omitzero"`
+	Branches map[string]uint64   `json:"branches"`        // to the entry of the newest save
+	Names    map[string]uint64   `json:"names,omitempty"` // to a checkpoint's number
+	Tags     map[string]TagPlace `json:"tags,omitempty"`
+	Settings Settings            `json:"settings,omitzero"`
 
 	// History is Pages, oldest first, and then Recent.
 	Checkpoints uint64       `json:"checkpoints"`
 	Pages       []Page       `json:"pages,omitempty"`
 	Recent      []Checkpoint `json:"recent"`
+}
+
+// TagPlace is a tag's checkpoint, and the entry that holds the rest of it.
+type TagPlace struct {
+	Checkpoint uint64 `json:"checkpoint"`
+	Entry      uint64 `json:"entry"`
 }
 
 // Page is a run of older checkpoints, stored as a JSON array.
@@ -127,6 +134,16 @@ func (s State) After(e *Entry) (State, error) {
 	if e.Name != nil {
 		s.Names = with(s.Names, e.Name.Name, e.Name.Checkpoint)
 	}
+	if e.Tag != nil {
+		if _, taken := s.Tags[e.Tag.Name]; taken {
+			return s, wire.Corruptf("entry %d moves a tag", e.Number)
+		}
+		s.Tags = with(s.Tags, e.Tag.Name, TagPlace{Checkpoint: e.Tag.Checkpoint, Entry: e.Number})
+	}
+	if e.Drop != "" {
+		s.Branches = maps.Clone(s.Branches)
+		delete(s.Branches, e.Drop)
+	}
 	s.Settings = s.Settings.With(e.Settings)
 	return s, nil
 }
@@ -136,6 +153,7 @@ func (s Settings) With(changes Settings) Settings {
 	if len(changes.Released) > 0 {
 		s.Released = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Released, changes.Released))))
 	}
+	s.Withdrawn = s.Withdrawn || changes.Withdrawn
 	if changes.LFSThreshold != 0 {
 		s.LFSThreshold = changes.LFSThreshold
 	}
@@ -143,8 +161,8 @@ func (s Settings) With(changes Settings) Settings {
 }
 
 // with returns a copy of a map with one more key.
-func with(m map[string]uint64, key string, value uint64) map[string]uint64 {
-	next := make(map[string]uint64, len(m)+1)
+func with[V any](m map[string]V, key string, value V) map[string]V {
+	next := make(map[string]V, len(m)+1)
 	maps.Copy(next, m)
 	next[key] = value
 	return next

@@ -29,6 +29,25 @@ func (s *Store) Create(ctx context.Context, name string, data []byte) error {
 	return s.fail("create", name, err)
 }
 
+// Copy implements store.Store. Objects never change, so a hard link will do.
+func (s *Store) Copy(ctx context.Context, from, to string) error {
+	if err := cmp.Or(admit(ctx, from), admit(ctx, to)); err != nil {
+		return s.fail("copy", from, err)
+	}
+	original, err := os.Open(s.path(from))
+	if isMissing(err) {
+		err = cmp.Or(s.checkRoot(), store.ErrNotFound)
+	}
+	if err != nil {
+		return s.fail("copy", from, err)
+	}
+	defer original.Close()
+	if err = s.publish(original, to); err == nil || errors.Is(err, store.ErrExists) {
+		err = s.syncParents(to)
+	}
+	return s.fail("copy", from, err)
+}
+
 func (s *Store) create(name string, data []byte) error {
 	s.swept.Do(s.sweep)
 	temp, err := s.newTemp()

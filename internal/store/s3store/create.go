@@ -2,6 +2,7 @@ package s3store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/md5"
 	"encoding/base64"
@@ -14,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go/encoding/httpbinding"
 
 	"github.com/cairn-workspaces/cairn/internal/store"
 )
@@ -41,6 +43,20 @@ func (s *Store) Create(ctx context.Context, name string, data []byte) error {
 		err = fmt.Errorf("%w: it refuses If-None-Match (501 NotImplemented); use a store that supports conditional writes", store.ErrUnsafe)
 	}
 	return s.fail("create", name, err)
+}
+
+// Copy implements store.Store.
+func (s *Store) Copy(ctx context.Context, from, to string) error {
+	if err := cmp.Or(store.CheckName(from), store.CheckName(to)); err != nil {
+		return s.fail("copy", from, err)
+	}
+	out, err := s.client.CopyObject(ctx, &s3.CopyObjectInput{
+		Bucket: &s.bucket, Key: s.key(to), CopySource: aws.String(httpbinding.EscapePath(s.bucket+"/"+*s.key(from), false)),
+	})
+	if err == nil && (out.CopyObjectResult == nil || out.CopyObjectResult.ETag == nil) {
+		err = errNotS3
+	}
+	return s.fail("copy", from, err)
 }
 
 func (s *Store) put(ctx context.Context, name string, data []byte, useMD5 bool) error {

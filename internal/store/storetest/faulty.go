@@ -20,6 +20,7 @@ type Kind string
 // The kinds of operation.
 const (
 	Create Kind = "create"
+	Copy   Kind = "copy"
 	Read   Kind = "read"
 	List   Kind = "list"
 	Roots  Kind = "roots"
@@ -174,6 +175,11 @@ func (f *Faulty) Roots(ctx context.Context) ([]string, error) {
 // Delete implements store.Store.
 func (f *Faulty) Delete(ctx context.Context, name string) error {
 	return f.run(Op{Kind: Delete, Name: name}, func() error { return f.inner.Delete(ctx, name) })
+}
+
+// Copy implements store.Store.
+func (f *Faulty) Copy(ctx context.Context, from, to string) error {
+	return f.run(Op{Kind: Copy, Name: to}, func() error { return f.inner.Copy(ctx, from, to) })
 }
 
 // Open implements store.Store.

@@ -38,6 +38,7 @@ func (suite Suite) Run(t *testing.T) {
 		"paging":       testPaging,
 		"roots":        testRoots,
 		"delete":       testDelete,
+		"copy":         testCopy,
 		"odd names":    testOddNames,
 		"bad requests": testBadRequests,
 		"cancelled":    testCancelled,
@@ -226,6 +227,22 @@ func testDelete(t *testing.T, s store.Store) {
 	wantRoots(t, s, "kept")
 	put(t, s, "gone/log/1", []byte("new"))
 	wantObject(t, s, "gone/log/1", store.Range{}, []byte("new"))
+}
+
+func testCopy(t *testing.T, s store.Store) {
+	const original, copied = "a/packs/b c+%2F?名", "b/packs/1"
+	put(t, s, original, Bytes(5000))
+	for range 2 {
+		if err := s.Copy(t.Context(), original, copied); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := s.Delete(t.Context(), original); err != nil {
+		t.Fatal(err)
+	}
+	wantObject(t, s, copied, store.Range{}, Bytes(5000))
+	wantError(t, s.Copy(t.Context(), "a/packs/gone", "b/packs/2"), store.ErrNotFound, "a/packs/gone")
+	wantList(t, s, "b/packs", "", 0, "1")
 }
 
 func testOddNames(t *testing.T, s store.Store) {

@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"context"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cairn-workspaces/cairn"
+)
+
+func (a *app) move() *cobra.Command {
+	return &cobra.Command{
+		Use:   "move STORE",
+		Short: "Copy the whole history to another store",
+		Long: `Copy the workspace's whole history to another store, and go on there. The old copy
+stays. If the move is interrupted, run it again.`,
+		Example: "  cairn move s3://my-bucket/agents",
+		Args:    cobra.ExactArgs(1),
+		RunE: a.withWorkspace(func(ctx context.Context, w *cairn.Workspace, args []string) error {
+			result, err := w.Move(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			report := struct {
+				*cairn.MoveResult
+				RestoreCommand string `json:"restore_command"`
+			}{result, restoreCommand(result.Store, result.Workspace)}
+			return a.present(report, nil, func() {
+				a.printf("Copied %s (%s) to %s. To restore it there:\n  %s\n", counted(result.Checkpoints, "checkpoint"), size(result.BytesCopied), printable(result.Store), report.RestoreCommand)
+				if result.Followed && os.Getenv("CAIRN_STORE") != "" {
+					a.warn("CAIRN_STORE is set, and beats the store that this directory now remembers; change or unset it")
+				}
+			})
+		}),
+	}
+}

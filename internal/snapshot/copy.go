@@ -1,0 +1,248 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cairn-workspaces/cairn/internal/apply"
+	"github.com/cairn-workspaces/cairn/internal/fsys"
+	"github.com/cairn-workspaces/cairn/internal/listing"
+	"github.com/cairn-workspaces/cairn/internal/pack"
+	"github.com/cairn-workspaces/cairn/internal/scan"
+	"github.com/cairn-workspaces/cairn/internal/wire"
+)
+
+// wanted returns the listing to build, in nodes that are not the source's, since a
+// node holds the stamp of one disk. With settled, what is not source stays as built.
+func (m *maker) wanted(seen, built, previous *listing.Node, settled bool) *listing.Node {
+	dir := *seen
+	dir.Stamp, dir.Children = listing.Stamp{}, make([]*listing.Node, 0, len(seen.Children))
+	for node, copied := range listing.Pairs(seen, built) {
+		if node == nil {
+			continue
+		}
+		var earlier *listing.Node
+		if previous != seen {
+			earlier = previous.Child(node.Name)
+		}
+		mtime := node.MTime
+		// BuildKit sends a file again only if its size or mtime differs from last time.
+		if earlier.IsFile() && earlier.Size == node.Size && earlier.MTime == mtime && earlier.Hash != node.Hash {
+			mtime = m.now
+		}
+		switch {
+		case settled && copied != nil && copied.Kind == node.Kind && node.Class != pack.Source && !m.again[node]:
+		case node.IsDir():
+			if previous == seen {
+				earlier = node
+			}
+			copied = m.wanted(node, copied, earlier, settled)
+		case !listing.SameContent(node, copied) || node.IsFile() && node.Hash == (wire.Hash{}) || node.Mode != copied.Mode || mtime != copied.MTime || node.Link != copied.Link:
+			copied = new(*node)
+			copied.MTime, copied.Stamp = mtime, listing.Stamp{}
+			if node.IsFile() && node.Hash == (wire.Hash{}) {
+				copied.Hash = unknownHash
+			}
+		}
+		dir.Children = append(dir.Children, copied)
+	}
+	return &dir
+}
+
+// copyChanges makes the copy equal what a scan found. It returns the source, and
+// the databases, of which that did not get one whole version.
+func (f *freezer) copyChanges(ctx context.Context, found *scan.Result, first bool) (unsure []string, err error) {
+	for _, note := range found.Skipped {
+		if note.Class == pack.Source {
+			return nil, fmt.Errorf("read %s: %s", wire.Path(filepath.Join(f.options.Root, note.Path)), note.Reason)
+		} else if first {
+			f.leftOut(note.Path, "unreadable: "+note.Reason)
+		}
+	}
+	if len(found.Unsettled) > 0 && !first { // there is no point in copying yet
+		if unsure = f.mustRetry(found.Unsettled); len(unsure) > 0 {
+			return unsure, nil
+		}
+	}
+	left := func(string, string) {}
+	if first {
+		left = f.leftOut
+	}
+	f.again = map[*listing.Node]bool{}
+	for path := range f.databases {
+		f.again[f.seen.Find(path)] = true
+	}
+	to := f.wanted(f.selector.prune("", f.seen, left), f.built, f.previous(), !first)
+	c := copier{seen: f.seen, gone: map[*listing.Node]bool{}}
+	for range apply.Workers(f.dir) {
+		cursor := fsys.NewCursor(f.source)
+		defer cursor.Close()
+		c.cursors = append(c.cursors, cursor)
+	}
+	options := apply.Options{Root: f.dir, RootPath: f.tmp, From: f.built, To: to, InPlace: true, Copy: c.copy}
+	if first {
+		options.Progress = f.Progress
+	}
+	if _, err := apply.Run(ctx, options); err != nil {
+		return nil, err
+	}
+	f.built = to
+	if len(c.gone) > 0 { // they were copied as empty files
+		f.seen = without(f.seen, func(node *listing.Node) bool { return c.gone[node] })
+		options.From, options.To = to, without(to, func(node *listing.Node) bool { return node.Hash == goneHash })
+		if _, err := apply.Run(ctx, options); err != nil {
+			return nil, err
+		}
+		f.built = options.To
+	}
+	return f.mustRetry(append(c.differing, found.Unsettled...)), nil
+}
+
+// Hashes that no content has: of a file that is yet to be hashed, and of one that
+// went before it could be copied. A changed file of the spare has none at all.
+var unknownHash, goneHash = wire.Hash{1}, wire.Hash{2}
+
+func without(tree *listing.Node, unwanted func(*listing.Node) bool) *listing.Node {
+	return listing.Rewrite(tree, func(node *listing.Node) *listing.Node {
+		if unwanted(node) {
+			return nil
+		}
+		return node
+	})
+}
+
+// mustRetry picks, of the paths that were busy, those that have to be whole. The
+// others are listed.
+func (f *freezer) mustRetry(busy []scan.Note) (paths []string) {
+	for _, note := range busy {
+		dir, name := listing.Split(note.Path)
+		database := listing.Join(dir, listing.DatabaseOf(name))
+		switch isDatabase := note.Database || f.seen.Find(dir).DatabaseFor(name) != nil; {
+		case note.Class == pack.Source:
+			paths = append(paths, note.Path)
+		case !f.selector.admits(note.Class):
+		case isDatabase && (f.started.IsZero() || time.Since(f.started) < patience):
+			paths = append(paths, note.Path)
+			for _, ending := range listing.Sidecars {
+				f.databases[database+ending] = true
+			}
+			for path := database; path != ""; path, _ = listing.Split(path) {
+				f.databases[path] = true
+			}
+		default:
+			f.description.Busy = append(f.description.Busy, wire.Path(note.Path))
+		}
+	}
+	return paths
+}
+
+// copier copies files from the source, and notes those that are not what the scan saw.
+type copier struct {
+	seen    *listing.Node
+	cursors []*fsys.Cursor
+
+	noClones  atomic.Bool
+	mu        sync.Mutex
+	differing []scan.Note
+	gone      map[*listing.Node]bool
+}
+
+func (c *copier) copy(worker int, path string, node *listing.Node, into fsys.File) error {
+	seen := c.seen.Find(path)
+	differs := func(gone bool) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if gone {
+			c.gone[seen] = true
+		}
+		if !gone || seen.Class == pack.Source {
+			c.differing = append(c.differing, scan.Note{Path: path, Class: seen.Class})
+		}
+	}
+	from, err := c.cursors[worker].Open(path)
+	var before fsys.Info
+	if err == nil {
+		defer func() { _ = from.Close() }()
+		before, err = from.Stat()
+	}
+	if err != nil || !before.IsFile() { // the next scan says why, if it matters
+		node.Size, node.Hash = 0, goneHash
+		differs(true)
+		return nil
+	}
+	if node.Size = before.Size; seen.Size < before.Size && scan.StampOf(before) != seen.Stamp {
+		node.Size = seen.Size // a log that only grew is still what was seen
+	}
+	if err := c.fill(into, from, before, node.Size); err != nil {
+		return err
+	}
+	after, err := from.Stat()
+	if err != nil || scan.StampOf(after) == seen.Stamp {
+		return err
+	}
+	if node.Hash, err = scan.HashOf(into, node.Size); err == nil && node.Hash != seen.Hash || after.Size != seen.Size && seen.Class != pack.Source && !isLog(seen) {
+		differs(false)
+	}
+	return err
+}
+
+// isLog reports whether a file is a database's log, of which any start is whole.
+func isLog(node *listing.Node) bool { return listing.DatabaseOf(node.Name) != node.Name }
+
+// fill gives a file the first size bytes of another, with its holes.
+func (c *copier) fill(into, from fsys.File, info fsys.Info, size int64) error {
+	if size == 0 {
+		return nil
+	}
+	if !c.noClones.Load() {
+		if into.Clone(from) == nil {
+			return into.Truncate(size)
+		}
+		c.noClones.Store(true)
+	}
+	if info.Allocated >= info.Size {
+		if copied, err := into.Copy(from, 0, size); err != nil || copied == size {
+			return err
+		}
+		return into.Truncate(size)
+	}
+	for at := int64(0); at < size; {
+		start, end := from.NextData(at, size)
+		if _, err := into.Copy(from, start, end-start); err != nil {
+			return err
+		}
+		at = end
+	}
+	return into.Truncate(size)
+}
+
+// addSpecial makes the FIFOs, sockets and devices of a whole tree, as cp -a would.
+// Any other selection only notes them.
+func (f *freezer) addSpecial(paths []string) error {
+	for _, path := range paths {
+		var st unix.Stat_t
+		from, to := filepath.Join(f.options.Root, path), filepath.Join(f.tmp, path)
+		dir, _ := listing.Split(path)
+		parent := f.built.Find(dir)
+		if !f.All || !parent.IsDir() || unix.Lstat(from, &st) != nil || unix.Mknod(to, uint32(st.Mode), int(st.Rdev)) != nil { //nolint:unconvert // the widths differ between systems
+			f.leftOut(path, "a socket, FIFO or device")
+			continue
+		}
+		err := unix.Chmod(to, uint32(st.Mode)&0o777) //nolint:unconvert // as above
+		if dir != "" {
+			err = cmp.Or(err, f.dir.SetTime(dir, parent.MTime))
+		}
+		if err != nil {
+			return &fs.PathError{Op: "create", Path: to, Err: err}
+		}
+	}
+	return nil
+}

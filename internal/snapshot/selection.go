@@ -1,0 +1,169 @@
+package snapshot
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/moby/patternmatcher"
+	"github.com/moby/patternmatcher/ignorefile"
+
+	"github.com/cairn-workspaces/cairn/internal/listing"
+	"github.com/cairn-workspaces/cairn/internal/pack"
+	"github.com/cairn-workspaces/cairn/internal/wire"
+)
+
+const dockerignore = ".dockerignore"
+
+// Selection says which paths a snapshot holds. The zero Selection is source, less
+// what .dockerignore excludes.
+type Selection struct {
+	Deps, State bool
+	// All is every path, whatever any rule says.
+	All bool
+	// Dockerfile is kept whatever .dockerignore says. The default is "Dockerfile".
+	Dockerfile string
+}
+
+// shape names the selections whose trees are much alike.
+func (s Selection) shape() string {
+	shape := "source"
+	switch {
+	case s.All:
+		return "all"
+	case s.Deps:
+		shape += "+deps"
+	}
+	if s.State {
+		shape += "+state"
+	}
+	return shape
+}
+
+// selector applies a Selection. It is safe for concurrent use.
+type selector struct {
+	Selection
+	ignoreFile string
+	rules      wire.Hash // of its content, or zero if there is none
+
+	mu      sync.Mutex // the matcher compiles its patterns as it goes
+	matcher *patternmatcher.PatternMatcher
+	matched map[string]match // each path is asked about several times
+}
+
+type match struct {
+	ignored bool
+	info    patternmatcher.MatchInfo
+}
+
+// newSelector reads Docker's rules with read, which returns nil for a missing file.
+// As in BuildKit, a Dockerfile's own rules are used instead of the directory's.
+func newSelector(selection Selection, read func(path string) ([]byte, error)) (*selector, error) {
+	selection.Dockerfile = cmp.Or(selection.Dockerfile, "Dockerfile")
+	s := &selector{Selection: selection, matched: map[string]match{}}
+	if selection.All {
+		return s, nil
+	}
+	for _, s.ignoreFile = range []string{selection.Dockerfile + dockerignore, dockerignore} {
+		data, err := read(s.ignoreFile)
+		if err == nil && data == nil {
+			continue
+		}
+		var patterns []string
+		s.rules = sha256.Sum256(data)
+		switch {
+		case err != nil:
+		case bytes.HasPrefix(data, []byte{0xff, 0xfe}), bytes.HasPrefix(data, []byte{0xfe, 0xff}):
+			err = errors.New("it is UTF-16, which Docker does not read; save it as UTF-8")
+		default:
+			patterns, err = ignorefile.ReadAll(bytes.NewReader(data))
+		}
+		if err == nil && len(patterns) > 0 {
+			s.matcher, err = patternmatcher.New(patterns)
+		}
+		if err == nil && s.matcher != nil { // a bad pattern shows only when it is first used
+			for _, pattern := range patterns {
+				if _, err = patternmatcher.MatchesOrParentMatches("x", []string{strings.TrimPrefix(pattern, "!")}); err != nil {
+					err = fmt.Errorf("pattern %q: %w", pattern, err)
+					break
+				}
+			}
+		}
+		if err != nil {
+			return nil, fmt.Errorf("read %s: %w", wire.Path(s.ignoreFile), err)
+		}
+		break
+	}
+	return s, nil
+}
+
+func (s *selector) admits(class pack.Class) bool {
+	return s.All || class == pack.Source || class == pack.Deps && s.Deps || class == pack.State && s.State
+}
+
+// ignores reports whether Docker's rules exclude a path, whose directory they have
+// been asked about. An excluded directory may still lead to something that they keep.
+func (s *selector) ignores(path string, isDir bool) (ignored, leadsOn bool) {
+	if s.matcher == nil {
+		return false, false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	found, known := s.matched[path]
+	if !known {
+		parent, _ := listing.Split(path)
+		found.ignored, found.info, _ = s.matcher.MatchesUsingParentResults(path, s.matched[parent].info) // the patterns were tried already
+		s.matched[path] = found
+	}
+	if path == s.Dockerfile || path == s.ignoreFile {
+		return false, false
+	}
+	return found.ignored, isDir && (s.matcher.Exclusions() || listing.Within(s.Dockerfile, path))
+}
+
+// prune returns a tree with only what is selected, and calls left with the topmost
+// paths that are not.
+func (s *selector) prune(dir string, tree *listing.Node, left func(path, reason string)) *listing.Node {
+	if s.All {
+		return tree
+	}
+	pruned, changed := *tree, false
+	pruned.Children = make([]*listing.Node, 0, len(tree.Children))
+	for _, child := range tree.Children {
+		kept, class := child, child.Class
+		if database := tree.DatabaseFor(child.Name); database != nil { // its log holds some of its rows
+			class = database.Class
+		}
+		if !s.admits(class) {
+			kept = nil
+			left(listing.Join(dir, child.Name), class.String())
+		} else if s.matcher != nil || child.IsDir() {
+			kept = s.pruneChild(listing.Join(dir, child.Name), child, left)
+		}
+		if changed = changed || kept != child; kept != nil {
+			pruned.Children = append(pruned.Children, kept)
+		}
+	}
+	if !changed {
+		return tree
+	}
+	return &pruned
+}
+
+func (s *selector) pruneChild(path string, child *listing.Node, left func(path, reason string)) *listing.Node {
+	ignored, leadsOn := s.ignores(path, child.IsDir())
+	if child.IsDir() && (!ignored || leadsOn) {
+		if child = s.prune(path, child, left); len(child.Children) > 0 {
+			return child
+		}
+	}
+	if ignored {
+		left(path, s.ignoreFile)
+		return nil
+	}
+	return child
+}

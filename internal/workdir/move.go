@@ -1,0 +1,326 @@
+package workdir
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cairn-workspaces/cairn/internal/gitview"
+	"github.com/cairn-workspaces/cairn/internal/listing"
+	"github.com/cairn-workspaces/cairn/internal/merge"
+	"github.com/cairn-workspaces/cairn/internal/pack"
+	"github.com/cairn-workspaces/cairn/internal/scan"
+	"github.com/cairn-workspaces/cairn/internal/wslog"
+)
+
+var (
+	// ErrHeadMoved means that main is not where the caller expected it.
+	ErrHeadMoved = errors.New("the head has moved")
+	// ErrConflicts means that both sides changed some source in different ways.
+	ErrConflicts = errors.New("the changes conflict")
+	// ErrNoBranch means that a name is not that of a rescued branch.
+	ErrNoBranch = errors.New("no such rescued branch")
+	// ErrNoPath means that a path is neither on the disk nor in the checkpoint.
+	ErrNoPath = errors.New("no such path")
+	// ErrFirst means that there is nothing before a checkpoint to go back to.
+	ErrFirst = errors.New("it is the first of its line, so nothing came before it")
+)
+
+// MoveKind is a way to move through history.
+type MoveKind int
+
+// The kinds, by the changes that they make to the disk.
+const (
+	Rollback MoveKind = iota // from the disk to Ref
+	Revert                   // from Ref to its parent
+	Merge                    // from where the branch Ref parted from main, to its head
+)
+
+// MoveOptions describe a move.
+type MoveOptions struct {
+	Kind      MoveKind
+	Ref       string
+	Paths     []string
+	WithState bool
+	DryRun    bool
+	Expect    string // a ref that the head of main must be
+	Prefer    merge.Side
+	Message   string
+	Author    gitview.Author
+}
+
+// Moved is how a move ended.
+type Moved struct {
+	Saved
+	// Target is the checkpoint that Ref names, and Safety the one that was made of
+	// unsaved changes, if any.
+	Target wslog.Checkpoint
+	Safety uint64
+	// From and To are the disk before and after.
+	From, To  *listing.Node
+	Conflicts []merge.Conflict
+	// ForeignDeps is set if deps were left alone, for being another platform's.
+	ForeignDeps bool
+	// Rescued is a branch on which catching up put unsaved work.
+	Rescued string
+}
+
+// move is one call of Move.
+type move struct {
+	*Dir
+	options MoveOptions
+	result  Moved
+
+	latest       wslog.State
+	base, theirs *listing.Node // base is nil for a rollback
+	branch       *wslog.BranchHead
+}
+
+// Move saves what is on the disk, changes the disk, and saves that as a new
+// checkpoint. With ErrConflicts it returns the result too, and has changed nothing.
+func (d *Dir) Move(ctx context.Context, options MoveOptions) (*Moved, error) {
+	if err := d.CheckRestored(); err != nil {
+		return nil, err
+	}
+	if err := d.prepare(ctx); err != nil {
+		return nil, err
+	}
+	if err := d.deliverAll(ctx); err != nil {
+		return nil, err
+	}
+	m := &move{Dir: d, options: options}
+	sight, err := m.survey(ctx)
+	if err == nil && options.Kind == Merge && (!sight.HasLineage || !m.atHead()) {
+		sight, err = m.goToMain(ctx, sight)
+	}
+	if err == nil && sight != nil {
+		err = m.run(ctx, sight)
+	}
+	if err != nil && !errors.Is(err, ErrConflicts) {
+		return nil, err
+	}
+	if !m.result.Created {
+		m.result.Checkpoint, _ = d.State.LastCheckpoint()
+	}
+	return &m.result, err
+}
+
+func (m *move) atHead() bool {
+	return m.State.Lineage.Branch == wslog.Main && m.State.Lineage.Entry == m.latest.Branches[wslog.Main]
+}
+
+// survey scans the disk and, meanwhile, loads the other two sides.
+func (m *move) survey(ctx context.Context) (*Sight, error) {
+	latest := sync.OnceValues(func() (wslog.State, error) { return m.Latest(ctx) })
+	var loading sync.WaitGroup
+	var loadErr error
+	loading.Go(func() {
+		if m.latest, loadErr = latest(); loadErr == nil {
+			loadErr = m.loadSides(ctx)
+		}
+	})
+	sight, err := m.Look(ctx, latest)
+	loading.Wait()
+	return sight, cmp.Or(loadErr, err)
+}
+
+func (m *move) loadSides(ctx context.Context) error {
+	if err := m.checkExpected(ctx); err != nil {
+		return err
+	}
+	ref := m.options.Ref
+	if m.options.Kind == Merge {
+		if m.branch = (&wslog.BranchHead{Branch: ref, Entry: m.latest.Branches[ref]}); m.branch.Entry == 0 || ref == wslog.Main {
+			return errNoBranch(m.latest, ref)
+		}
+	}
+	entry, err := m.Resolve(ctx, m.latest, nil, ref)
+	if err != nil {
+		return err
+	}
+	if m.result.Target, err = m.Log.Row(ctx, entry); err != nil {
+		return err
+	}
+	var from, to uint64
+	switch target := m.result.Target; m.options.Kind {
+	case Rollback:
+		to = entry
+	case Revert:
+		from, to, err = m.revertSpan(ctx, target)
+	case Merge:
+		var head wslog.Checkpoint
+		if head, err = m.Log.Row(ctx, m.latest.Branches[wslog.Main]); err == nil {
+			from, err = m.Log.CommonAncestor(ctx, m.latest, head, target)
+		}
+		to, m.base = entry, listing.Empty()
+	}
+	if err != nil {
+		return err
+	}
+	own := wslog.Held{Entry: m.State.Lineage.Entry, Tree: m.State.Saved}
+	version, theirs, err := m.Log.Tree(ctx, to, own)
+	if m.theirs = theirs; err == nil && from != 0 {
+		if from != own.Entry {
+			own = wslog.Held{Entry: to, Tree: theirs}
+		}
+		_, m.base, err = m.Log.Tree(ctx, from, own)
+	}
+	m.result.ForeignDeps = err == nil && (m.State.DepsLeftOut || !compatible(m.platform(), version.Platform)) && hasDeps(theirs)
+	return err
+}
+
+// revertSpan returns the entries of a checkpoint and of its parent.
+func (m *move) revertSpan(ctx context.Context, target wslog.Checkpoint) (from, to uint64, err error) {
+	if target.Parent == 0 {
+		return 0, 0, fmt.Errorf("checkpoint %d cannot be reverted: %w", target.Number, ErrFirst)
+	}
+	parent, err := m.Log.Checkpoint(ctx, m.latest, target.Parent)
+	return target.Entry, parent.Entry, err
+}
+
+func errNoBranch(state wslog.State, name string) error {
+	return fmt.Errorf("%w: %q; the workspace has %s", ErrNoBranch, name, cmp.Or(strings.Join(state.Rescued(), ", "), "none"))
+}
+
+func (m *move) checkExpected(ctx context.Context) error {
+	expect := m.options.Expect
+	if expect == "" {
+		return nil
+	}
+	entry, err := m.Resolve(ctx, m.latest, nil, expect)
+	if err != nil {
+		return err
+	}
+	expected, err := m.Log.Row(ctx, entry)
+	if err != nil {
+		return err
+	}
+	head, err := m.Log.Row(ctx, m.latest.Branches[wslog.Main])
+	// Checkpoints that change no source share a commit.
+	const shortestUnlikeNumber = 7
+	if err != nil || head.Number == expected.Number || len(expect) >= shortestUnlikeNumber && strings.HasPrefix(head.Commit.String(), expect) {
+		return err
+	}
+	return fmt.Errorf("%w: main is at checkpoint %d, not %d", ErrHeadMoved, head.Number, expected.Number)
+}
+
+// goToMain brings the directory to the head of main, where a merge belongs, unless
+// the merge would then fail. A dry run ends here, with no sight.
+func (m *move) goToMain(ctx context.Context, sight *Sight) (*Sight, error) {
+	_, ours, err := m.Log.Tree(ctx, m.latest.Branches[wslog.Main], wslog.Held{})
+	if err != nil {
+		return nil, err
+	}
+	if sight.HasLineage && m.State.Lineage.Entry == m.branch.Entry && !m.options.DryRun && m.isUnsaved(sight) {
+		if _, err := m.saveFirst(ctx); err != nil {
+			return nil, err
+		}
+		m.theirs = m.State.Saved
+	}
+	m.result.Scan = sight.Result
+	if err := m.plan(ctx, ours, nil); err != nil || m.options.DryRun {
+		return nil, err
+	}
+	restored, err := m.Restore(ctx, RestoreOptions{Author: m.options.Author})
+	if err != nil {
+		return nil, err
+	}
+	if restored.Rescued != m.branch.Branch {
+		m.result.Rescued = restored.Rescued
+	}
+	return m.survey(ctx)
+}
+
+func (m *move) isUnsaved(sight *Sight) bool {
+	return !sight.HasLineage || m.rebooted() || listing.Distance(sight.Marked, sight.Tree) == listing.Changed ||
+		listing.Distance(m.State.Newest(), sight.Tree) == listing.Changed
+}
+
+// saveFirst makes a durable checkpoint of the disk, and returns what it holds.
+func (m *move) saveFirst(ctx context.Context) (*scan.Result, error) {
+	saved, err := m.Save(ctx, SaveOptions{Message: "Before: " + m.summary(), Author: m.options.Author, Automatic: true, AllowEmpty: m.State.HasLineage()})
+	if err != nil {
+		return nil, err
+	}
+	if saved.Created {
+		m.result.Safety = saved.Checkpoint.Number
+	}
+	saved.Scan.Tree = m.State.Newest()
+	return saved.Scan, saved.Outage
+}
+
+func (m *move) summary() string {
+	target, paths := m.result.Target, ""
+	subject, _, _ := strings.Cut(target.Message, "\n")
+	if len(m.options.Paths) > 0 {
+		paths = "some paths "
+	}
+	return [...]string{
+		Rollback: fmt.Sprintf("Roll back %sto checkpoint %d", paths, target.Number),
+		Revert:   fmt.Sprintf("Revert checkpoint %d: %.100s", target.Number, subject),
+		Merge:    "Merge " + m.options.Ref,
+	}[m.options.Kind]
+}
+
+// run plans the move on what a scan saw, so that a move that cannot be made adds no
+// checkpoint. Then it saves the disk, plans again on what was saved, and moves.
+func (m *move) run(ctx context.Context, sight *Sight) (err error) {
+	if m.result.Scan = sight.Result; m.options.DryRun || m.isUnsaved(sight) {
+		if err := m.plan(ctx, sight.Tree, nil); err != nil || m.options.DryRun {
+			return err
+		}
+		if m.result.Scan, err = m.saveFirst(ctx); err != nil {
+			return err
+		}
+	}
+	if m.latest.Last > m.State.Log.Last {
+		m.State.Log = m.latest
+	}
+	m.State.Contact = m.contact()
+	writer := pack.NewWriter(ctx, m.Log.Upload, m.folder.Cache())
+	defer writer.Abort()
+	if err := m.plan(ctx, m.result.Scan.Tree, writer.Lane()); err != nil {
+		return err
+	}
+	inline, err := writer.Close(m.State.Log.Last+1, wslog.HeaderSize)
+	if err != nil {
+		return err
+	}
+	return m.carryOut(ctx, inline)
+}
+
+// plan works out what the disk should become. Merged text is stored with lane, if that is set.
+func (m *move) plan(ctx context.Context, ours *listing.Node, lane *pack.Lane) error {
+	for _, path := range m.options.Paths {
+		if ours.Find(path) == nil && m.theirs.Find(path) == nil && m.base.Find(path) == nil {
+			return fmt.Errorf("%w: %s is neither here nor in checkpoint %d", ErrNoPath, quoted(path), m.result.Target.Number)
+		}
+	}
+	text := textMerger{Dir: m.Dir, ctx: ctx, lane: lane}
+	isMerge := m.options.Kind == Merge
+	to, conflicts := merge.Trees(cmp.Or(m.base, ours), ours, m.theirs, merge.Rules{
+		Paths: m.options.Paths, Deps: !m.result.ForeignDeps && !m.State.DepsLeftOut, State: m.options.WithState || isMerge, Git: isMerge,
+		Now: time.Now().UnixNano(), Prefer: m.options.Prefer, Text: text.merge,
+	})
+	if text.err != nil {
+		return text.err
+	}
+	to, occupied, err := m.spareScratch(ours, to)
+	if err != nil {
+		return err
+	}
+	m.result.From, m.result.To, m.result.Conflicts = ours, to, append(conflicts, occupied...)
+	if slices.ContainsFunc(conflicts, func(c merge.Conflict) bool { return !c.Private }) {
+		m.result.To = ours
+		return ErrConflicts
+	}
+	if err := checkMissed(m.result.Scan, to); err != nil && ours == m.result.Scan.Tree {
+		return err
+	}
+	return nil
+}

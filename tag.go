@@ -1,0 +1,131 @@
+package cairn
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/cairn-workspaces/cairn/internal/gitview"
+	"github.com/cairn-workspaces/cairn/internal/workdir"
+	"github.com/cairn-workspaces/cairn/internal/wslog"
+)
+
+// Tag is an annotated git tag on a checkpoint. It never moves.
+type Tag struct {
+	Name       string    `json:"tag"`
+	Commit     string    `json:"commit"`
+	Checkpoint uint64    `json:"checkpoint"`
+	Object     string    `json:"object"` // git's id of the tag itself
+	Message    string    `json:"message"`
+	Tagger     string    `json:"tagger"`
+	CreatedAt  time.Time `json:"created_at"`
+}
+
+func tagOf(tag wslog.Tag) Tag {
+	return Tag{
+		Name: tag.Name, Commit: tag.Commit.String(), Checkpoint: tag.Checkpoint, Message: tag.Message, Tagger: tag.Tagger, CreatedAt: tag.Time,
+		Object: gitview.ObjectID("tag", gitview.Tag(tag.Commit, tag.Name, tag.Tagger, tag.Time, tag.Message)).String(),
+	}
+}
+
+// TagOptions describe a tag. All may be left empty.
+type TagOptions struct {
+	// Ref is the checkpoint to tag. Without one the directory is saved first, and
+	// that is tagged.
+	Ref     string
+	Message string
+}
+
+// TagResult is a tag that was asked for.
+type TagResult struct {
+	Tag
+	// Created is false if the checkpoint had the tag already.
+	Created bool `json:"created"`
+	Durable bool `json:"durable"`
+}
+
+// Tag tags a checkpoint, and returns once both are durable. If the directory's save
+// goes to a rescued branch or the outbox, no tag is made. With [ErrIncomplete], and
+// with [ErrNotDurable] for the tag itself, it returns the result too.
+func (w *Workspace) Tag(ctx context.Context, name string, options TagOptions) (_ *TagResult, err error) {
+	defer explain(&err)
+	if err := wslog.CheckTagName(name); err != nil {
+		return nil, failf(ErrInvalid, "%w", err)
+	}
+	options.Message = cmp.Or(cleanMessage(options.Message), name)
+	return w.tag(ctx, func() string { return name }, options)
+}
+
+// Publish is [Workspace.Tag] with the name publish/<subdomain>/<unix time>. If the
+// subdomain has a tag of that second or a later one, the next second is used.
+func (w *Workspace) Publish(ctx context.Context, subdomain string, options TagOptions) (_ *TagResult, err error) {
+	defer explain(&err)
+	if !isLabel(subdomain) {
+		return nil, errNotLabel("subdomain", subdomain)
+	}
+	options.Message = cmp.Or(cleanMessage(options.Message), "Publish "+subdomain)
+	return w.tag(ctx, func() string { return wslog.PublishTag(subdomain, time.Now().Unix()) }, options)
+}
+
+func (w *Workspace) tag(ctx context.Context, name func() string, options TagOptions) (result *TagResult, err error) {
+	tagger, err := w.author()
+	if err != nil {
+		return nil, err
+	}
+	var target wslog.Checkpoint
+	var incomplete error
+	makeTag := func(dir *workdir.Dir) error {
+		tag, created, outage, err := dir.Tag(ctx, name(), target, options.Message, tagger)
+		if err != nil {
+			return err
+		}
+		result = &TagResult{Tag: tagOf(tag), Created: created, Durable: outage == nil}
+		return cmp.Or(errNotDurable(outage), incomplete)
+	}
+	if options.Ref != "" {
+		err = w.change(ctx, func(dir *workdir.Dir) (err error) {
+			if err = dir.CatchUpLog(ctx); err == nil {
+				target, err = (&history{Dir: dir, state: dir.State.Log}).row(ctx, options.Ref)
+			}
+			if err != nil {
+				return err
+			}
+			return makeTag(dir)
+		})
+		return result, err
+	}
+	save, err := w.saveOptions(CheckpointOptions{})
+	if err != nil {
+		return nil, err
+	}
+	err = w.write(ctx, false, func(dir *workdir.Dir) error {
+		if _, incomplete = checkpoint(ctx, dir, save); incomplete != nil && !errors.Is(incomplete, ErrIncomplete) {
+			if failure, ours := errors.AsType[*Error](incomplete); ours {
+				return failf(failure.Code, "no tag was made: %w", incomplete)
+			}
+			return incomplete
+		}
+		target = dir.State.Lineage.Checkpoint
+		return makeTag(dir)
+	})
+	return result, err
+}
+
+// Tags returns the workspace's tags, newest first.
+func (w *Workspace) Tags(ctx context.Context) (tags []Tag, err error) {
+	defer explain(&err)
+	err = w.read(ctx, func(dir *workdir.Dir) error {
+		state, err := dir.Latest(ctx)
+		if err != nil {
+			return err
+		}
+		stored, err := dir.Log.Tags(ctx, state)
+		tags = make([]Tag, len(stored))
+		for i, tag := range stored {
+			tags[i] = tagOf(tag)
+		}
+		return err
+	})
+	return tags, err
+}
