@@ -6,14 +6,12 @@ import (
 	"fmt"
 )
 
-const probeText = "Cairn writes this object twice, to check that the store refuses the second write.\n"
-
 // Probe checks that s honours create-only writes, and fails with ErrUnsafe if
-// it ignores or refuses them. It leaves a small object at name, so that a later
+// it ignores or refuses them. It leaves an empty object at name, so that a later
 // Probe of a sound store takes one request.
 func Probe(ctx context.Context, s Store, name string) error {
 	for range 2 {
-		err := s.Create(ctx, name, []byte(probeText))
+		err := s.Create(ctx, name, nil)
 		if errors.Is(err, ErrExists) {
 			return nil
 		}

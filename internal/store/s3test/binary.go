@@ -29,16 +29,17 @@ func gatewayBinary() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	module, err := os.Open(filepath.Join(root, "tools", "go.mod"))
+	module, err := os.Open(filepath.Join(root, "tools"))
 	if err != nil {
 		return "", err
 	}
 	defer module.Close()
-	// go test runs packages side by side, and one build is enough.
+	// go test runs packages side by side, and one build is enough. The lock is on the
+	// directory, since the go command takes one on go.mod itself.
 	if err := syscall.Flock(int(module.Fd()), syscall.LOCK_EX); err != nil {
 		return "", fmt.Errorf("lock %s: %w", module.Name(), err)
 	}
-	pinned, err := module.Stat()
+	pinned, err := os.Stat(filepath.Join(module.Name(), "go.mod"))
 	if err != nil {
 		return "", err
 	}
@@ -47,7 +48,7 @@ func gatewayBinary() (string, error) {
 		return binary, nil
 	}
 	build := exec.Command("go", "build", "-o", binary+".new", "github.com/versity/versitygw/cmd/versitygw")
-	build.Dir = filepath.Dir(module.Name())
+	build.Dir = module.Name()
 	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build versitygw: %w\n%s", err, output)
 	}
