@@ -3,6 +3,7 @@ package local
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/cairn-workspaces/cairn/internal/listing"
@@ -49,9 +50,11 @@ type Identity struct {
 
 // Restoring describes an unfinished restore.
 type Restoring struct {
-	Ref     string `json:"ref,omitempty"`
-	Entry   uint64 `json:"entry"`
-	InPlace bool   `json:"in_place,omitempty"`
+	// Earlier is the entries that attempts before this one were restoring.
+	Earlier []uint64 `json:"earlier,omitempty"`
+	Ref     string   `json:"ref,omitempty"`
+	Entry   uint64   `json:"entry"`
+	InPlace bool     `json:"in_place,omitempty"`
 	// Merging is set if it was keeping the disk's unsaved changes. Those can be told
 	// from its own only in the same Boot, as a crash may cut any file short.
 	Merging bool   `json:"merging,omitempty"`
@@ -183,4 +186,12 @@ func (f *Folder) TrimCache(s *State) {
 	}
 	delete(blocks, nil)
 	f.Cache().Keep(blocks)
+}
+
+// Targets returns every entry of which the disk may hold a part.
+func (r *Restoring) Targets() []uint64 {
+	if r == nil {
+		return nil
+	}
+	return slices.Compact(append(slices.Clone(r.Earlier), r.Entry))
 }

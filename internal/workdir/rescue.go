@@ -109,8 +109,11 @@ func changesAny(a, b *listing.Node, wanted func(listing.Change) bool) bool {
 func (r *restore) holdsUnsaved(ctx context.Context) (bool, error) {
 	saves := []*listing.Node{r.tree, r.State.Saved}
 	unfinished := r.State.Restoring
-	if unfinished != nil && unfinished.Entry != r.result.Version.Entry && unfinished.Entry != 0 {
-		_, earlier, err := r.Log.Tree(ctx, unfinished.Entry, wslog.Held{})
+	for _, entry := range unfinished.Targets() {
+		if entry == r.result.Version.Entry || entry == 0 {
+			continue
+		}
+		_, earlier, err := r.Log.Tree(ctx, entry, wslog.Held{Entry: r.State.Lineage.Entry, Tree: r.State.Saved})
 		if err != nil {
 			return false, err
 		}

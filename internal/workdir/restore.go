@@ -88,7 +88,10 @@ func (d *Dir) Restore(ctx context.Context, options RestoreOptions) (*Restored, e
 		Reader: d.Log.Reader, Progress: d.Progress,
 		BeforeChange: func() error {
 			changed = true
-			d.State.Restoring = &local.Restoring{Ref: options.Ref, Entry: r.result.Version.Entry, InPlace: inPlace, Merging: r.result.KeptChanges, Boot: fsys.Boot()}
+			d.State.Restoring = &local.Restoring{
+				Ref: options.Ref, Entry: r.result.Version.Entry, Earlier: d.State.Restoring.Targets(),
+				InPlace: inPlace, Merging: r.result.KeptChanges, Boot: fsys.Boot(),
+			}
 			return errors.Join(d.remember(), d.folder.Save(d.State), d.folder.Sync())
 		},
 	})

@@ -56,6 +56,9 @@ func (s *Store) Copy(ctx context.Context, from, to string) error {
 	if err == nil && (out.CopyObjectResult == nil || out.CopyObjectResult.ETag == nil) {
 		err = errNotS3
 	}
+	if refusalOf(err).code == codeNoSuchKey {
+		err = store.ErrNotFound
+	}
 	return s.fail("copy", from, err)
 }
 
