@@ -151,25 +151,3 @@ func (r *reader) do(j *job) error {
 	}
 	return r.ctx.Err()
 }
-
-// numberLinks turns the inode that readers left in Link into the number that the
-// file's other names have already, or into a new one.
-func (s *Scanner) numberLinks(jobs []*job, known *listing.Node) {
-	var numbers map[uint64]uint64
-	var salt uint64
-	for _, j := range jobs {
-		if j.node == nil || j.node.Link == 0 {
-			continue
-		}
-		if numbers == nil {
-			// The salt keeps this disk's inodes apart from those of the disks before.
-			numbers, salt = map[uint64]uint64{}, s.info.Inode<<32^uint64(s.root.Born())|1<<63
-			for node := range known.Nodes() {
-				if node.Link != 0 {
-					numbers[node.Stamp.Inode] = node.Link
-				}
-			}
-		}
-		j.node.Link = cmp.Or(numbers[j.node.Link], j.node.Link^salt)
-	}
-}
