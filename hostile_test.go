@@ -76,10 +76,13 @@ func TestHostileListingsAreRefused(t *testing.T) {
 		"symlink, then directory": func(f file) nodes {
 			return nodes{link, {Name: "link", Kind: listing.Dir, Mode: 0o755, Children: nodes{f("escaped")}}}
 		},
-		"too short":              lying(func(n *listing.Node) { n.Size-- }),
-		"too long":               lying(func(n *listing.Node) { n.Size++ }),
-		"huge":                   lying(func(n *listing.Node) { n.Size = 1 << 62 }),
-		"another hash":           lying(func(n *listing.Node) { n.Hash[0]++ }),
+		"too short":    lying(func(n *listing.Node) { n.Size-- }),
+		"too long":     lying(func(n *listing.Node) { n.Size++ }),
+		"huge":         lying(func(n *listing.Node) { n.Size = 1 << 62 }),
+		"another hash": lying(func(n *listing.Node) { n.Hash[0]++ }),
+		"two pieces, another hash": lying(func(n *listing.Node) {
+			n.Size, n.Pieces, n.Hash = 2*n.Size, append(n.Pieces, n.Pieces...), wire.Hash{1}
+		}),
 		"empty, with a hash":     lying(func(n *listing.Node) { n.Size, n.Pieces = 0, nil }),
 		"piece beyond its block": lying(func(n *listing.Node) { n.Pieces[0].Offset = pack.MaxBlock }),
 		"block beyond its entry": lying(func(n *listing.Node) { n.Pieces[0].Block.Length = pack.MaxBlock }),

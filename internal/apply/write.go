@@ -59,7 +59,7 @@ func (r *run) write(ctx context.Context) error {
 		return r.copyFiles(ctx)
 	}
 	return r.each(ctx, len(r.large), func(c *fsys.Cursor, i int) error {
-		return r.fill(c, r.large[i], fsys.Dir.Reopen, func(fsys.File) error { return nil })
+		return r.fill(c, r.large[i], fsys.Dir.Reopen, func(file fsys.File) error { return checkWhole(file, r.large[i].node) })
 	})
 }
 
@@ -130,7 +130,7 @@ func (r *run) writeBlock(c *fsys.Cursor, block pack.Fetched) error {
 		// Chunks that follow each other in the block and in their file make one write.
 		first, size := uses[0], uint32(0)
 		for len(uses) > 0 && uses[0].file == first.file && uses[0].offset == first.offset+int64(size) && uses[0].piece.Offset == first.piece.Offset+size {
-			if _, err := uses[0].piece.Cut(block.Content); err != nil {
+			if err := uses[0].check(block.Content); err != nil {
 				return failure("restore", first.file.path, r.Reader.Damaged(first.piece.Block.Object, err))
 			}
 			size, uses = size+uses[0].piece.Size, uses[1:]
@@ -149,6 +149,29 @@ func (r *run) writeBlock(c *fsys.Cursor, block pack.Fetched) error {
 	}
 	r.Progress.Add(0, int64(bytes))
 	return nil
+}
+
+// check proves that a block holds a piece. The block has matched its own hash, so its
+// bytes are those that were saved. Source is hashed again piece by piece, so that no
+// writer can have one thing shown in a diff and another restored. Nothing is shown of
+// the other classes, and hashing them would add a tenth to a cold start.
+func (u use) check(block []byte) (err error) {
+	if u.file.node.Class == pack.Source || !u.piece.Fits(block) {
+		_, err = u.piece.Cut(block)
+	}
+	return err
+}
+
+// checkWhole does the same for a file of several pieces, whose own hash is what a diff goes by.
+func checkWhole(file fsys.File, node *listing.Node) error {
+	if !node.IsText() {
+		return nil
+	}
+	hash, err := scan.HashOf(file, node.Size)
+	if err == nil && hash != node.Hash {
+		err = wire.Corruptf("its pieces do not add up to its hash")
+	}
+	return err
 }
 
 func writePart(c *fsys.Cursor, path string, content []byte, offset int64) error {

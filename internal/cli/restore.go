@@ -26,6 +26,7 @@ branch.`,
 		ValidArgsFunction: a.completeRef,
 		RunE: a.withWorkspace(func(ctx context.Context, w *cairn.Workspace, args []string) error {
 			options.Ref = argument(args, 0)
+			oversubscribe()
 			result, err := w.Restore(ctx, options)
 			if err != nil {
 				return err

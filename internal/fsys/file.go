@@ -28,7 +28,7 @@ func (d Dir) Create(name string, mode uint16) (File, error) {
 
 // Reopen opens an existing file for writing.
 func (d Dir) Reopen(name string) (File, error) {
-	fd, err := d.open(name, unix.O_WRONLY|unix.O_NONBLOCK, 0)
+	fd, err := d.open(name, unix.O_RDWR|unix.O_NONBLOCK, 0)
 	return File(fd), err
 }
 

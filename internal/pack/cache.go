@@ -1,7 +1,6 @@
 package pack
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 )
@@ -18,7 +17,7 @@ type Cache struct {
 func (c *Cache) ReadOnly() *Cache { return &Cache{Dir: c.Dir, readOnly: true} }
 
 // cacheName leaves out where the block lies, which is not known until later.
-func cacheName(b *Block) string { return fmt.Sprintf("%08x-%x", b.Sum, b.Length) }
+func cacheName(b *Block) string { return b.Hash.String() }
 
 // Put keeps a block's frame.
 func (c *Cache) Put(b *Block, frame []byte) {

@@ -38,7 +38,7 @@ func (e *Encoder) Append(out []byte, piece Piece, bare bool) []byte {
 		}
 		out = binary.AppendUvarint(out, uint64(block.Offset))
 		out = binary.AppendUvarint(out, uint64(block.Length))
-		out = binary.LittleEndian.AppendUint32(out, block.Sum)
+		out = append(out, block.Hash[:]...)
 	}
 	out = binary.AppendVarint(out, int64(piece.Offset)-int64(e.next))
 	e.next = piece.Offset + piece.Size
@@ -84,9 +84,7 @@ func readBlock(d *wire.Decoder) *Block {
 		d.Fill(block.Pack[:])
 	}
 	block.Offset, block.Length = uint32(d.Uint(MaxObject)), uint32(d.Uint(MaxObject))
-	var sum [4]byte
-	d.Fill(sum[:])
-	block.Sum = binary.LittleEndian.Uint32(sum[:])
+	d.Fill(block.Hash[:])
 	if block.Validate() != nil {
 		d.Failf("a block is outside the limits")
 	}

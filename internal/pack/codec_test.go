@@ -27,7 +27,7 @@ func decodePieces(data []byte) (pieces []Piece, err error) {
 }
 
 func FuzzPieces(f *testing.F) {
-	inEntry := &Block{Object: Object{Entry: MaxEntry}, Offset: 32, Length: 100, Sum: 7}
+	inEntry := &Block{Object: Object{Entry: MaxEntry}, Offset: 32, Length: 100, Hash: wire.Hash{7}}
 	inPack := &Block{Object: Object{Pack: sampleID}, Offset: MaxObject, Length: frameHeader}
 	sample := []Piece{
 		{Hash: wire.Hash{1}, Block: inEntry, Size: 10}, {Hash: wire.Hash{2}, Block: inEntry, Offset: 10, Size: MaxChunk},

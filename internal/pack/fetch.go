@@ -19,6 +19,8 @@ const (
 	streams = 16
 	// maxGap is how many unwanted bytes are cheaper to read than a new request.
 	maxGap = 1 << 20
+	// minRun is the least that is worth a request of its own, to use more connections.
+	minRun = 512 << 10
 )
 
 // Reader fetches one workspace's blocks. It is safe for concurrent use.
@@ -130,11 +132,13 @@ func (r *Reader) nearby(b *Block) []byte {
 	return nil
 }
 
-// coalesce groups the chosen blocks into runs that one request each can read.
-// Objects keep the order in which they were first asked for.
+// coalesce groups the chosen blocks into runs that one request each can read, and
+// that are short enough to share a small fetch among the streams. Objects keep the order in which they were first asked for.
 func coalesce(blocks []Block, chosen []int) (runs [][]int) {
 	rank := map[Object]int{}
+	total := int64(0)
 	for _, i := range chosen {
+		total += int64(blocks[i].Length)
 		if _, seen := rank[blocks[i].Object]; !seen {
 			rank[blocks[i].Object] = len(rank)
 		}
@@ -142,11 +146,12 @@ func coalesce(blocks []Block, chosen []int) (runs [][]int) {
 	slices.SortFunc(chosen, func(i, j int) int {
 		return cmp.Or(rank[blocks[i].Object]-rank[blocks[j].Object], cmp.Compare(blocks[i].Offset, blocks[j].Offset))
 	})
-	var previous Block
+	var first, previous Block
+	longest := max(2*total/streams, minRun)
 	for _, i := range chosen {
 		gap := int64(blocks[i].Offset) - previous.end()
-		if len(runs) == 0 || blocks[i].Object != previous.Object || gap < 0 || gap > maxGap {
-			runs = append(runs, nil)
+		if len(runs) == 0 || blocks[i].Object != previous.Object || gap < 0 || gap > maxGap || previous.end()-int64(first.Offset) >= longest {
+			runs, first = append(runs, nil), blocks[i]
 		}
 		runs[len(runs)-1] = append(runs[len(runs)-1], i)
 		previous = blocks[i]
@@ -174,7 +179,7 @@ func (r *Reader) stream(ctx context.Context, blocks []Block, run []int, frames *
 			return r.Damaged(object, err)
 		}
 		if !block.holds(frame) {
-			return r.Damaged(object, wire.Corruptf("the block at offset %d does not match its checksum", block.Offset))
+			return r.Damaged(object, wire.Corruptf("the block at offset %d does not match its hash", block.Offset))
 		}
 		at = block.end()
 		if err := deliver(arrival{index: i, frame: frame, pooled: true}); err != nil {

@@ -1,6 +1,7 @@
 package pack
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
 	"hash/crc32"
 	"runtime"
@@ -35,8 +36,9 @@ const (
 func Workers() int { return min(runtime.GOMAXPROCS(0), 8) }
 
 var (
+	// The next level saves a twentieth of the bytes, for a fifth more of a first checkpoint's time.
 	encoder = sync.OnceValue(func() *zstd.Encoder {
-		return must(zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedDefault), zstd.WithEncoderCRC(false),
+		return must(zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest),
 			zstd.WithWindowSize(2*blockTarget), zstd.WithEncoderConcurrency(Workers())))
 	})
 	decoder = sync.OnceValue(func() *zstd.Decoder {
@@ -70,21 +72,19 @@ func AppendFrame(out, content []byte) []byte {
 	return out
 }
 
-func frameSum(frame []byte) uint32 { return binary.LittleEndian.Uint32(frame) }
-
 // NextFrame splits the first frame off data, and checks its checksum.
 func NextFrame(data []byte) (frame, rest []byte, err error) {
 	if len(data) < frameHeader {
 		return nil, nil, wire.Corruptf("a block is cut short")
 	}
 	end := frameHeader + int64(binary.LittleEndian.Uint32(data[5:]))
-	if end > int64(len(data)) || crc32.ChecksumIEEE(data[4:end]) != frameSum(data) {
+	if end > int64(len(data)) || crc32.ChecksumIEEE(data[4:end]) != binary.LittleEndian.Uint32(data) {
 		return nil, nil, wire.Corruptf("a block does not match its checksum")
 	}
 	return data[:end], data[end:], nil
 }
 
-// Inflate returns the content of a frame that NextFrame returned, which must be
+// Inflate returns the content of a frame that has been checked, which must be
 // at most limit bytes. The result aliases the frame or *scratch, which it grows
 // as needed.
 func Inflate(frame []byte, limit int, scratch *[]byte) ([]byte, error) {
@@ -113,6 +113,5 @@ func Inflate(frame []byte, limit int, scratch *[]byte) ([]byte, error) {
 
 // holds reports whether frame is the intact frame that b names.
 func (b *Block) holds(frame []byte) bool {
-	_, rest, err := NextFrame(frame)
-	return err == nil && len(rest) == 0 && frameSum(frame) == b.Sum
+	return len(frame) >= frameHeader && sha256.Sum256(frame) == b.Hash
 }

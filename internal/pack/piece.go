@@ -51,9 +51,9 @@ func (o Object) Name(workspace string) string {
 // Block says where a block's frame lies.
 type Block struct {
 	Object
-	Offset uint32 `json:"offset"`
-	Length uint32 `json:"length"` // of the frame
-	Sum    uint32 `json:"sum"`    // the frame's checksum
+	Offset uint32    `json:"offset"`
+	Length uint32    `json:"length"` // of the frame
+	Hash   wire.Hash `json:"hash"`   // of the frame
 }
 
 // Validate checks a reference that was read from the store.
@@ -85,12 +85,13 @@ func (p Piece) Equal(q Piece) bool {
 		(p.Block == q.Block || p.Block != nil && q.Block != nil && *p.Block == *q.Block)
 }
 
-// Cut returns the piece's bytes from its decompressed block, checked against
-// its hash. No stored content reaches a caller any other way.
+// Cut returns the piece's bytes from its decompressed block, checked against its hash.
 func (p Piece) Cut(block []byte) ([]byte, error) {
-	end := uint64(p.Offset) + uint64(p.Size)
-	if end > uint64(len(block)) || sha256.Sum256(block[p.Offset:end]) != p.Hash {
+	if !p.Fits(block) || sha256.Sum256(block[p.Offset:][:p.Size]) != p.Hash {
 		return nil, wire.Corruptf("content %.12s does not match its hash", p.Hash)
 	}
-	return block[p.Offset:end], nil
+	return block[p.Offset:][:p.Size], nil
 }
+
+// Fits reports whether the piece lies within its decompressed block.
+func (p Piece) Fits(block []byte) bool { return uint64(p.Offset)+uint64(p.Size) <= uint64(len(block)) }

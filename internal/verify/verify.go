@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -55,6 +56,7 @@ type user struct {
 
 type checker struct {
 	log      *wslog.Log
+	readData bool
 	progress *progress.Meter
 	needed   map[pack.Object]map[place]user
 
@@ -66,7 +68,7 @@ type checker struct {
 // Run checks a workspace. Without readData, packs are only checked to be there
 // and long enough. Damage goes in the report; an error means that there is no answer.
 func Run(ctx context.Context, log *wslog.Log, readData bool, meter *progress.Meter) (*Report, error) {
-	c := &checker{log: log, progress: meter, needed: map[pack.Object]map[place]user{}, problems: map[string]Problem{}}
+	c := &checker{log: log, readData: readData, progress: meter, needed: map[pack.Object]map[place]user{}, problems: map[string]Problem{}}
 	entries, err := log.List(ctx, 0, 0)
 	if err != nil {
 		return nil, err
@@ -91,7 +93,7 @@ func Run(ctx context.Context, log *wslog.Log, readData bool, meter *progress.Met
 	if err := c.replay(ctx, entries); err != nil {
 		return nil, err
 	}
-	if err := c.content(ctx, sizes, readData); err != nil {
+	if err := c.content(ctx, sizes); err != nil {
 		return nil, err
 	}
 	c.report.Problems = slices.SortedFunc(maps.Values(c.problems), func(a, b Problem) int { return cmp.Compare(a.Object, b.Object) })
@@ -232,6 +234,7 @@ func (c *checker) listing(ctx context.Context, held *wslog.Held, entry *wslog.En
 	for change := range listing.Diff(held.Tree, tree) {
 		if change.New != nil {
 			c.need(change.New.Pieces, user{change.Path, version.Checkpoint.Number})
+			err = errors.Join(err, c.addsUp(ctx, change))
 		}
 	}
 	*held = wslog.Held{Entry: entry.Number, Tree: tree}
@@ -239,11 +242,28 @@ func (c *checker) listing(ctx context.Context, held *wslog.Held, entry *wslog.En
 	if len(commit) > 0 && (gitview.ObjectID("commit", commit) != row.Commit || !bytes.HasPrefix(commit, fmt.Appendf(nil, "tree %s\n", row.Tree))) {
 		return wire.Corruptf("the commit of checkpoint %d does not have its id", row.Number)
 	}
-	return nil
+	return err
+}
+
+// addsUp checks the hash of new source text of several pieces, as a restore does.
+func (c *checker) addsUp(ctx context.Context, change listing.Change) error {
+	file := change.New
+	if !c.readData || len(file.Pieces) < 2 || !file.IsText() || listing.SameContent(change.Old, file) {
+		return nil
+	}
+	whole := sha256.New()
+	switch err := c.log.Copy(ctx, whole, file.Pieces); {
+	case errors.Is(err, wire.ErrCorrupt): // it is reported with the object that holds the piece
+		return nil
+	case err == nil && wire.Hash(whole.Sum(nil)) != file.Hash:
+		return wire.Corruptf("the pieces of %s do not add up to its hash", wire.Path(change.Path))
+	default:
+		return err
+	}
 }
 
 // content checks the packs, and every piece that some listing names.
-func (c *checker) content(ctx context.Context, sizes map[pack.Object]int64, readData bool) error {
+func (c *checker) content(ctx context.Context, sizes map[pack.Object]int64) error {
 	objects := slices.Collect(maps.Keys(c.needed))
 	for object := range sizes {
 		if c.needed[object] == nil && object.Entry == 0 {
@@ -251,7 +271,7 @@ func (c *checker) content(ctx context.Context, sizes map[pack.Object]int64, read
 		}
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(6)
+	group.SetLimit(4)
 	for _, object := range objects {
 		group.Go(func() error {
 			var pieces []pack.Piece
@@ -268,7 +288,7 @@ func (c *checker) content(ctx context.Context, sizes map[pack.Object]int64, read
 				err = wire.Corruptf("it is missing")
 			} else if size < end {
 				err = wire.Corruptf("it has %d bytes, and at least %d are needed", size, end)
-			} else if readData {
+			} else if c.readData {
 				err = c.object(ctx, object, pieces)
 			}
 			return c.note(object, first, err)

@@ -1,0 +1,28 @@
+package cli
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+)
+
+// ballast is never touched, so it takes no memory. It only counts as live heap.
+var ballast []byte
+
+// tuneCollector suits the garbage collector to a short process whose heap is mostly
+// a listing that lives to the end. The heap may grow by a quarter and 32 MiB, so an
+// ordinary turn needs no collection, and a large one stays close to what is live.
+func tuneCollector() {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		ballast = make([]byte, 128<<20)
+		debug.SetGCPercent(25)
+	}
+}
+
+// oversubscribe suits the scheduler to a restore, which is one short system call after
+// another. With only as many threads as cores, it leaves a core idle at each hand-over.
+func oversubscribe() {
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 2)
+	}
+}
