@@ -8,6 +8,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -115,22 +116,27 @@ func (r *run) steps(ctx context.Context) error {
 	return nil
 }
 
-// each calls do for every index below n, on all workers. Neighbours go to one
-// worker, which then has their directory open already.
+// each calls do for every index below n, on all workers. Each starts on its own part
+// and only then helps with the others', as two in one directory wait for its lock.
 func (r *run) each(ctx context.Context, n int, do func(c *fsys.Cursor, i int) error) error {
-	stride := min(n/len(r.cursors)/16+1, 32)
+	workers := min(len(r.cursors), n)
+	taken := make([]atomic.Int64, workers) // of each part
 	group, ctx := errgroup.WithContext(ctx)
-	var next atomic.Int64
-	for _, cursor := range r.cursors[:min(len(r.cursors), (n+stride-1)/stride)] {
+	for worker, cursor := range r.cursors[:workers] {
 		group.Go(func() error {
-			for end := int(next.Add(int64(stride))); end-stride < n && ctx.Err() == nil; end = int(next.Add(int64(stride))) {
-				for i := end - stride; i < min(end, n); i++ {
-					if err := do(cursor, i); err != nil {
+			for step := range workers {
+				part := (worker + step) % workers
+				for {
+					i := part*n/workers + int(taken[part].Add(1)) - 1
+					if i >= (part+1)*n/workers {
+						break
+					}
+					if err := cmp.Or(do(cursor, i), ctx.Err()); err != nil {
 						return err
 					}
 				}
 			}
-			return ctx.Err()
+			return nil
 		})
 	}
 	return group.Wait()

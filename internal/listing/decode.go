@@ -148,7 +148,7 @@ func (d *decoder) node(name string) *Node {
 		} else if d.form != Bare {
 			d.chunks(node)
 		}
-		if len(node.Pieces) == 0 && node.Hash != emptyHash || len(node.Pieces) == 1 && !node.Pieces[0].IsHole() && node.Pieces[0].Hash != node.Hash {
+		if d.form != Bare && len(node.Pieces) == 0 && node.Hash != emptyHash || len(node.Pieces) == 1 && !node.Pieces[0].IsHole() && node.Pieces[0].Hash != node.Hash {
 			d.Failf("the pieces of %s do not add up to its hash", wire.Path(d.path))
 		}
 	}

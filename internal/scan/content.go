@@ -30,11 +30,7 @@ func (r *reader) head(file fsys.File, size int64) ([]byte, error) {
 // content reads a file to the size in info, stores it, and returns its node.
 func (r *reader) content(file fsys.File, info fsys.Info, head []byte, path string, old *listing.Node, verdict classify.Verdict) (*listing.Node, error) {
 	_, name := listing.Split(path)
-	node := newNode(name, listing.File, info, verdict)
-	node.Size, node.Flags = info.Size, r.flagsByRule(name, info.Size, verdict)
-	if info.Links > 1 {
-		node.Link = info.Inode // until numberLinks
-	}
+	node := r.newFile(name, info, verdict)
 	var view sourceDigest
 	if node.Class == pack.Source {
 		view.start(node, head)
@@ -60,6 +56,15 @@ func (r *reader) content(file fsys.File, info fsys.Info, head []byte, path strin
 		node.Pieces = old.Pieces
 	}
 	return node, nil
+}
+
+func (s *Scanner) newFile(name string, info fsys.Info, verdict classify.Verdict) *listing.Node {
+	node := newNode(name, listing.File, info, verdict)
+	node.Size, node.Flags = info.Size, s.flagsByRule(name, info.Size, verdict)
+	if info.Links > 1 {
+		node.Link = info.Inode // until numberLinks
+	}
+	return node
 }
 
 // store adds one piece to a node.

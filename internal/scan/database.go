@@ -36,6 +36,13 @@ func isDatabaseHeader(head []byte) bool {
 	return len(head) >= databaseHeader && string(head[:len(databaseMagic)]) == databaseMagic
 }
 
+// IsDatabase reports whether a file is a SQLite database.
+func IsDatabase(file fsys.File) bool {
+	var head [databaseHeader]byte
+	n, _ := file.ReadAt(head[:], 0)
+	return isDatabaseHeader(head[:n])
+}
+
 func isDatabase(dir fsys.Dir, name string) bool {
 	if info, err := dir.Stat(name); err != nil || !info.IsFile() {
 		return false
@@ -45,9 +52,7 @@ func isDatabase(dir fsys.Dir, name string) bool {
 		return false
 	}
 	defer func() { _ = file.Close() }()
-	var head [databaseHeader]byte
-	n, _ := file.ReadAt(head[:], 0)
-	return isDatabaseHeader(head[:n])
+	return IsDatabase(file)
 }
 
 // databaseBeside returns the name of the database that a file belongs to, if any.

@@ -23,6 +23,7 @@ type job struct {
 	info        fsys.Info // as the walk found it
 	old, parent *listing.Node
 	verdict     classify.Verdict
+	unhashed    bool // see Haste
 
 	outcome  outcome
 	err      error
@@ -130,7 +131,12 @@ func batch(jobs []*job, readers int) (batches [][]*job, bytes int64) {
 
 // do reads one file and sets the job's outcome. It fails only if the scan must end.
 func (r *reader) do(j *job) error {
-	j.node, j.err = r.capture(j)
+	if j.unhashed {
+		j.node = r.byStatAlone(j)
+		j.node.Stamp = StampOf(j.info)
+	} else {
+		j.node, j.err = r.capture(j)
+	}
 	r.options.Progress.Add(1, 0)
 	if failure, fatal := errors.AsType[storeError](j.err); fatal {
 		return failure.error
@@ -141,13 +147,17 @@ func (r *reader) do(j *job) error {
 	case fsys.IsGone(j.err):
 		j.outcome = vanished
 	case isBusy(j.err) && r.options.Haste != nil && j.verdict.Class != pack.Source && j.sidecars == nil:
-		_, name := listing.Split(j.path)
-		j.outcome, j.node = captured, newNode(name, listing.File, j.info, j.verdict)
-		j.node.Size = j.info.Size
+		j.outcome, j.node = captured, r.byStatAlone(j)
 	case isBusy(j.err):
 		j.outcome = busy
 	default:
 		j.outcome = unreadable
 	}
 	return r.ctx.Err()
+}
+
+// byStatAlone returns a job's node without its content.
+func (r *reader) byStatAlone(j *job) *listing.Node {
+	_, name := listing.Split(j.path)
+	return r.newFile(name, j.info, j.verdict)
 }

@@ -74,6 +74,9 @@ const (
 type Haste struct {
 	// Rested is how long a file that is open for writing must have been left alone.
 	Rested time.Duration
+	// Unhashed lists new files with their stamp and no hash, where neither their class
+	// nor a neighbour depends on their content. The caller is about to read them anyway.
+	Unhashed bool
 }
 
 // Note is a path, and something to say of it.

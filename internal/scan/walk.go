@@ -273,7 +273,10 @@ func (w *walk) file(p *place, name string, info fsys.Info, old *listing.Node, ve
 	}
 	path := listing.Join(p.path, name)
 	if old == nil || !w.settled[path] {
-		*out = append(*out, finding{job: &job{path: path, info: info, old: old, parent: p.old, verdict: verdict}})
+		j := &job{path: path, info: info, old: old, parent: p.old, verdict: verdict}
+		j.unhashed = w.options.Haste != nil && w.options.Haste.Unhashed && old == nil && verdict.Reason != classify.Unmatched &&
+			!isYoung(info, w.started) && !slices.ContainsFunc(listing.Sidecars[:], func(ending string) bool { return p.has(name + ending) })
+		*out = append(*out, finding{job: j})
 	}
 	return old != nil // a new file may yet turn out to be unreadable
 }

@@ -159,14 +159,14 @@ func (m *maker) takeSpare(ctx context.Context) *listing.Node {
 	}
 	known := load(spare + treeEnding)
 	_ = os.Remove(spare + treeEnding)
+	if fsys.InUse(m.tmp) {
+		return nil
+	}
 	dir, err := fsys.OpenRoot(m.tmp)
 	if err != nil {
 		return nil
 	}
 	defer dir.Close()
-	if fsys.InUse(m.tmp) {
-		return nil
-	}
 	found, err := scan.ByStat(ctx, dir, m.tmp, known)
 	if err != nil || len(found.Skipped)+len(found.Special) > 0 {
 		return nil

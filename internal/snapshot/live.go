@@ -146,6 +146,8 @@ func (f *freezer) scan(ctx context.Context, choose func(string, classify.Verdict
 		options.Progress = nil
 	}
 	options.Known, options.Choose, options.Haste = f.seen, choose, &scan.Haste{Rested: max(rest, leastRest)}
+	// With no earlier snapshot to compare with, the copy can do the hashing.
+	options.Haste.Unhashed = f.started.IsZero() && len(f.previous().Children) == 0
 	scanner, err := scan.Start(ctx, f.source, options)
 	if err != nil {
 		return nil, err

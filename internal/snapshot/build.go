@@ -6,14 +6,11 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/cairn-workspaces/cairn/internal/apply"
-	"github.com/cairn-workspaces/cairn/internal/fsys"
 	"github.com/cairn-workspaces/cairn/internal/listing"
 	"github.com/cairn-workspaces/cairn/internal/pack"
 	"github.com/cairn-workspaces/cairn/internal/scan"
@@ -81,12 +78,8 @@ func (f *freezer) copyChanges(ctx context.Context, found *scan.Result, first boo
 		f.again[f.seen.Find(path)] = true
 	}
 	to := f.wanted(f.selector.prune("", f.seen, left), f.built, f.previous(), !first)
-	c := copier{seen: f.seen, gone: map[*listing.Node]bool{}}
-	for range apply.Workers(f.dir) {
-		cursor := fsys.NewCursor(f.source)
-		defer cursor.Close()
-		c.cursors = append(c.cursors, cursor)
-	}
+	c := newCopier(f.source, f.seen, apply.Workers(f.dir))
+	defer c.close()
 	options := apply.Options{Root: f.dir, RootPath: f.tmp, From: f.built, To: to, InPlace: true, Copy: c.copy}
 	if first {
 		options.Progress = f.Progress
@@ -94,7 +87,9 @@ func (f *freezer) copyChanges(ctx context.Context, found *scan.Result, first boo
 	if _, err := apply.Run(ctx, options); err != nil {
 		return nil, err
 	}
-	f.built = to
+	if f.built = to; first {
+		takeHashes(f.seen, to)
+	}
 	if len(c.gone) > 0 { // they were copied as empty files
 		f.seen = without(f.seen, func(node *listing.Node) bool { return c.gone[node] })
 		options.From, options.To = to, without(to, func(node *listing.Node) bool { return node.Hash == goneHash })
@@ -104,6 +99,21 @@ func (f *freezer) copyChanges(ctx context.Context, found *scan.Result, first boo
 		f.built = options.To
 	}
 	return f.mustRetry(append(c.differing, found.Unsettled...)), nil
+}
+
+// takeHashes gives the files that a scan did not hash the hashes of their copies.
+func takeHashes(seen, built *listing.Node) {
+	for node, copied := range listing.Pairs(seen, built) {
+		switch {
+		case node.IsDir():
+			takeHashes(node, copied)
+		case !node.IsFile() || node.Hash != (wire.Hash{}):
+		case copied.IsFile() && copied.Hash != goneHash:
+			node.Hash = copied.Hash
+		default:
+			node.Stamp = listing.Stamp{}
+		}
+	}
 }
 
 // Hashes that no content has: of a file that is yet to be hashed, and of one that
@@ -142,86 +152,6 @@ func (f *freezer) mustRetry(busy []scan.Note) (paths []string) {
 		}
 	}
 	return paths
-}
-
-// copier copies files from the source, and notes those that are not what the scan saw.
-type copier struct {
-	seen    *listing.Node
-	cursors []*fsys.Cursor
-
-	noClones  atomic.Bool
-	mu        sync.Mutex
-	differing []scan.Note
-	gone      map[*listing.Node]bool
-}
-
-func (c *copier) copy(worker int, path string, node *listing.Node, into fsys.File) error {
-	seen := c.seen.Find(path)
-	differs := func(gone bool) {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if gone {
-			c.gone[seen] = true
-		}
-		if !gone || seen.Class == pack.Source {
-			c.differing = append(c.differing, scan.Note{Path: path, Class: seen.Class})
-		}
-	}
-	from, err := c.cursors[worker].Open(path)
-	var before fsys.Info
-	if err == nil {
-		defer func() { _ = from.Close() }()
-		before, err = from.Stat()
-	}
-	if err != nil || !before.IsFile() { // the next scan says why, if it matters
-		node.Size, node.Hash = 0, goneHash
-		differs(true)
-		return nil
-	}
-	if node.Size = before.Size; seen.Size < before.Size && scan.StampOf(before) != seen.Stamp {
-		node.Size = seen.Size // a log that only grew is still what was seen
-	}
-	if err := c.fill(into, from, before, node.Size); err != nil {
-		return err
-	}
-	after, err := from.Stat()
-	if err != nil || scan.StampOf(after) == seen.Stamp {
-		return err
-	}
-	if node.Hash, err = scan.HashOf(into, node.Size); err == nil && node.Hash != seen.Hash || after.Size != seen.Size && seen.Class != pack.Source && !isLog(seen) {
-		differs(false)
-	}
-	return err
-}
-
-// isLog reports whether a file is a database's log, of which any start is whole.
-func isLog(node *listing.Node) bool { return listing.DatabaseOf(node.Name) != node.Name }
-
-// fill gives a file the first size bytes of another, with its holes.
-func (c *copier) fill(into, from fsys.File, info fsys.Info, size int64) error {
-	if size == 0 {
-		return nil
-	}
-	if !c.noClones.Load() {
-		if into.Clone(from) == nil {
-			return into.Truncate(size)
-		}
-		c.noClones.Store(true)
-	}
-	if info.Allocated >= info.Size {
-		if copied, err := into.Copy(from, 0, size); err != nil || copied == size {
-			return err
-		}
-		return into.Truncate(size)
-	}
-	for at := int64(0); at < size; {
-		start, end := from.NextData(at, size)
-		if _, err := into.Copy(from, start, end-start); err != nil {
-			return err
-		}
-		at = end
-	}
-	return into.Truncate(size)
 }
 
 // addSpecial makes the FIFOs, sockets and devices of a whole tree, as cp -a would.
