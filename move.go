@@ -46,7 +46,7 @@ func (w *Workspace) Move(ctx context.Context, store string) (result *MoveResult,
 	}
 	err = w.change(ctx, func(dir *workdir.Dir) error {
 		there := dir.Config
-		there.Binding.Store, there.Remote = Path(store), remote
+		there.Store, there.Remote = Path(store), remote
 		if err := dir.CatchUpLog(ctx); err != nil {
 			return err
 		}

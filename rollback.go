@@ -150,7 +150,7 @@ func (w *Workspace) move(ctx context.Context, kind workdir.MoveKind, ref string,
 		result = changeResult(dir, moved, options.DryRun)
 		switch {
 		case err != nil:
-			return result.errConflicts()
+			return result.errConflicts(kind != workdir.Rollback && options.Prefer == "")
 		case options.DryRun:
 			return nil
 		}
@@ -171,6 +171,9 @@ func changeResult(dir *workdir.Dir, moved *workdir.Moved, dryRun bool) *ChangeRe
 			result.Conflicts = append(result.Conflicts, note)
 		}
 	}
+	for _, path := range moved.Withheld {
+		result.Warnings = append(result.Warnings, fmt.Sprintf("%s is private, and was left as it is; --with state takes ignored files and secrets too", Path(path)))
+	}
 	if moved.ForeignDeps {
 		result.Warnings = append(result.Warnings, fmt.Sprintf("dependencies were left as they are, since those of checkpoint %d are another platform's; reinstall them", result.Target))
 	}
@@ -180,7 +183,9 @@ func changeResult(dir *workdir.Dir, moved *workdir.Moved, dryRun bool) *ChangeRe
 	return result
 }
 
-func (r *ChangeResult) errConflicts() error {
+// errConflicts names the conflicts. Once a side has been chosen, the only ones left
+// are directories that hold private files.
+func (r *ChangeResult) errConflicts(canPrefer bool) error {
 	const most = 10
 	var paths []string
 	for _, conflict := range r.Conflicts[:min(len(r.Conflicts), most)] {
@@ -189,6 +194,9 @@ func (r *ChangeResult) errConflicts() error {
 	if len(r.Conflicts) > most {
 		paths = append(paths, fmt.Sprintf("and %d more", len(r.Conflicts)-most))
 	}
-	return failf(ErrConflict, "nothing was changed, because of conflicts in %s; edit them to agree, or settle them with --prefer ours or --prefer theirs",
-		strings.Join(paths, ", "))
+	remedy := "move the private files out of the way"
+	if canPrefer {
+		remedy = "edit them to agree, or settle them with --prefer ours or --prefer theirs"
+	}
+	return failf(ErrConflict, "nothing was changed, because of conflicts in %s; %s", strings.Join(paths, ", "), remedy)
 }

@@ -122,15 +122,19 @@ func isPrivate(node *listing.Node) bool { return node != nil && node.Class != pa
 
 func (m *merger) node(path string, base, ours, theirs *listing.Node) *listing.Node {
 	within, above := m.covers(path)
+	if !within && !theirs.IsDir() { // it holds none of the paths that were asked for
+		if !base.IsDir() || !ours.IsDir() {
+			return ours
+		}
+		theirs = nil
+	}
 	admitted := m.admits(ours) && m.admits(theirs)
 	bothDirs := ours.IsDir() && theirs.IsDir()
 	switch {
-	case base == theirs, !within && !(above && theirs.IsDir() || above && theirs == nil && ours.IsDir()):
+	case base == theirs, !within && !above:
 		return ours
 	case !admitted && (!bothDirs || ours.Name == ".git"):
-		if theirs != nil && !isPrivate(theirs) && !alike(base, theirs) {
-			m.conflicts = append(m.conflicts, Conflict{Path: path, Reason: "it is private here", Private: true})
-		}
+		m.noteWithheld(path, base, ours, theirs)
 		return ours
 	case m.Resuming && ours == nil && !alike(base, theirs):
 		base = nil
@@ -154,12 +158,25 @@ func (m *merger) node(path string, base, ours, theirs *listing.Node) *listing.No
 	return m.conflict(path, ours, theirs, "both sides changed it")
 }
 
+// noteWithheld names a change that is not taken because one side is private, if the
+// other is source.
+func (m *merger) noteWithheld(path string, base, ours, theirs *listing.Node) {
+	if ours == nil || theirs == nil || isPrivate(ours) == isPrivate(theirs) || alike(base, theirs) {
+		return
+	}
+	reason := "it is private here"
+	if isPrivate(theirs) {
+		reason = "it was private there"
+	}
+	m.conflicts = append(m.conflicts, Conflict{Path: path, Reason: reason, Private: true})
+}
+
 // replace takes their version of a path, whatever ours is.
 func (m *merger) replace(path string, ours, theirs *listing.Node) *listing.Node {
 	if ours == nil || theirs == nil || ours.IsDir() == theirs.IsDir() {
 		return m.node(path, ours, ours, theirs)
 	}
-	if m.node(path, ours, ours, nil) != nil {
+	if ours.IsDir() && m.node(path, ours, ours, nil) != nil {
 		m.conflicts = append(m.conflicts, Conflict{Path: path, Reason: "it is a directory that holds private files"})
 		return ours
 	}
@@ -189,7 +206,7 @@ func (m *merger) directory(path string, base, ours, theirs *listing.Node, own bo
 		return nil
 	}
 	merged := *either(ours, theirs)
-	if own && theirs != nil && (base == nil && ours == nil || base != nil && base.Mode == merged.Mode) {
+	if own && theirs != nil && (base == nil && ours == nil || base != nil && m.keptMode(base.Mode, merged.Mode)) {
 		merged.Mode = theirs.Mode
 	}
 	switch {
@@ -208,75 +225,6 @@ func (m *merger) directory(path string, base, ours, theirs *listing.Node, own bo
 	return &merged
 }
 
-// leaf merges a path that is a file, a symlink or missing on each side.
-func (m *merger) leaf(path string, base, ours, theirs *listing.Node) *listing.Node {
-	switch {
-	case alike(ours, theirs) && ours.Link != 0 && (base == nil || base.Link != ours.Link): // only our node knows its new names
-		return ours
-	case alike(base, ours), alike(ours, theirs):
-		return m.take(ours, theirs)
-	case alike(base, theirs):
-		return ours
-	case ours == nil || theirs == nil:
-		return m.conflict(path, ours, theirs, "one side changed it, and the other deleted it")
-	case base == nil:
-		return m.conflict(path, ours, theirs, "both sides added it")
-	}
-	var content *listing.Node
-	switch {
-	case !base.IsFile() || !ours.IsFile() || !theirs.IsFile():
-	case listing.SameContent(base, theirs), listing.SameContent(ours, theirs):
-		content = ours
-	case listing.SameContent(base, ours):
-		content = theirs
-	case m.Text != nil && base.IsText() && ours.IsText() && theirs.IsText():
-		if content = m.Text(path, base, ours, theirs); content == nil {
-			return m.conflict(path, ours, theirs, "both sides changed the same lines")
-		}
-	}
-	if content == nil || m.Now == 0 { // without Now, the result must be a version that is stored
-		return m.conflict(path, ours, theirs, "both sides changed it")
-	}
-	merged := *content
-	if merged.Mode = ours.Mode; base.Mode == ours.Mode {
-		merged.Mode = theirs.Mode
-	}
-	return m.take(ours, &merged)
-}
-
-// take returns their version of a file or symlink, as it should be on the disk.
-func (m *merger) take(ours, theirs *listing.Node) *listing.Node {
-	switch {
-	case theirs == nil || m.Now == 0:
-		return theirs
-	case alike(ours, theirs):
-		return ours
-	}
-	taken := *theirs
-	if listing.SameContent(ours, theirs) {
-		taken = *ours
-	} else {
-		taken.MTime = m.Now
-	}
-	taken.Mode, taken.Stamp = theirs.Mode, listing.Stamp{}
-	return &taken
-}
-
-// databasePart merges one file of a database, which goes the way of all the others.
-func (m *merger) databasePart(dir, name string, database, base, ours, theirs *listing.Node) *listing.Node {
-	same := func(a, b *listing.Node) bool {
-		return alike(a.Child(database.Name), b.Child(database.Name)) && !slices.ContainsFunc(listing.Sidecars[:], func(ending string) bool {
-			return !alike(a.Child(database.Name+ending), b.Child(database.Name+ending))
-		})
-	}
-	path := listing.Join(dir, database.Name)
-	within, _ := m.covers(path)
-	switch {
-	case !within || !m.admits(ours.Child(database.Name)) || !m.admits(theirs.Child(database.Name)) || same(base, theirs):
-	case same(base, ours), same(ours, theirs), m.Prefer == Theirs && !isPrivate(database):
-		return m.take(ours.Child(name), theirs.Child(name))
-	case (m.Prefer == "" || isPrivate(database)) && (len(m.conflicts) == 0 || m.conflicts[len(m.conflicts)-1].Path != path):
-		m.conflicts = append(m.conflicts, Conflict{Path: path, Reason: "both sides changed the database", Private: isPrivate(database)})
-	}
-	return ours.Child(name)
-}
+// keptMode reports whether a directory still has its mode. An interrupted change
+// leaves a read-only one open to its owner.
+func (m *merger) keptMode(was, is uint16) bool { return is == was || m.Resuming && is == was|0o700 }

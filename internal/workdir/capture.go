@@ -84,9 +84,7 @@ func (c *capture) finish(ctx context.Context) error {
 	for _, path := range c.found.Granted {
 		c.settings.Released = append(c.settings.Released, wire.Path(path))
 	}
-	c.settings.Withdrawn = !c.State.Settings().Withdrawn && changesAny(newest, tree, func(change listing.Change) bool {
-		return change.Old.IsFile() && change.New != nil && change.Old.Class == pack.Source && change.New.Class != pack.Source
-	})
+	c.settings.Withdrawn = !c.State.Settings().Withdrawn && withdraws(newest, tree, c.found.Excluded)
 	proposal := &wslog.Proposal{ID: wire.NewID(), Intent: c.intent, Settings: c.settings, Platform: c.platform(), Tree: tree, Inline: inline}
 	if depsLeftOut {
 		proposal.Platform = c.State.Lineage.Platform
@@ -100,6 +98,25 @@ func (c *capture) finish(ctx context.Context) error {
 	}
 	c.folder.ForgetAttempts()
 	return nil
+}
+
+// withdraws reports whether a source file has become private or excluded, or has
+// been moved to a name that is state.
+func withdraws(before, after *listing.Node, excluded []string) bool {
+	gone := map[wire.Hash]bool{}
+	for change := range listing.Diff(before, after) {
+		switch {
+		case !change.Old.IsFile() || change.Old.Class != pack.Source:
+		case change.New != nil && change.New.Class != pack.Source,
+			change.New == nil && slices.ContainsFunc(excluded, func(path string) bool { return listing.Within(change.Path, path) }):
+			return true
+		case change.Old.Size > 0 && !listing.SameContent(change.Old, change.New):
+			gone[change.Old.Hash] = true
+		}
+	}
+	return len(gone) > 0 && changesAny(before, after, func(change listing.Change) bool {
+		return change.New.IsFile() && change.New.Class == pack.State && gone[change.New.Hash]
+	})
 }
 
 // keepStamps records the stat cache of a scan that found nothing to save. A

@@ -33,6 +33,7 @@ func (m *move) carryOut(ctx context.Context, inline []byte) error {
 		return err
 	}
 	p := &wslog.Proposal{ID: wire.NewID(), Intent: wslog.AsCheckpoint, Platform: m.platform(), Drop: m.branch, Tree: to, Inline: inline}
+	p.Settings.Withdrawn = !m.State.Settings().Withdrawn && withdraws(from, to, nil)
 	if m.State.DepsLeftOut {
 		p.Platform = m.State.Lineage.Platform
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/cairn-workspaces/cairn/internal/gitview"
@@ -66,6 +65,8 @@ type Moved struct {
 	Conflicts []merge.Conflict
 	// ForeignDeps is set if deps were left alone, for being another platform's.
 	ForeignDeps bool
+	// Withheld is those of the paths that are state, which was not asked for.
+	Withheld []string
 	// Rescued is a branch on which catching up put unsaved work.
 	Rescued string
 }
@@ -114,101 +115,6 @@ func (m *move) atHead() bool {
 	return m.State.Lineage.Branch == wslog.Main && m.State.Lineage.Entry == m.latest.Branches[wslog.Main]
 }
 
-// survey scans the disk and, meanwhile, loads the other two sides.
-func (m *move) survey(ctx context.Context) (*Sight, error) {
-	latest := sync.OnceValues(func() (wslog.State, error) { return m.Latest(ctx) })
-	var loading sync.WaitGroup
-	var loadErr error
-	loading.Go(func() {
-		if m.latest, loadErr = latest(); loadErr == nil {
-			loadErr = m.loadSides(ctx)
-		}
-	})
-	sight, err := m.Look(ctx, latest)
-	loading.Wait()
-	return sight, cmp.Or(loadErr, err)
-}
-
-func (m *move) loadSides(ctx context.Context) error {
-	if err := m.checkExpected(ctx); err != nil {
-		return err
-	}
-	ref := m.options.Ref
-	if m.options.Kind == Merge {
-		if m.branch = (&wslog.BranchHead{Branch: ref, Entry: m.latest.Branches[ref]}); m.branch.Entry == 0 || ref == wslog.Main {
-			return errNoBranch(m.latest, ref)
-		}
-	}
-	entry, err := m.Resolve(ctx, m.latest, nil, ref)
-	if err != nil {
-		return err
-	}
-	if m.result.Target, err = m.Log.Row(ctx, entry); err != nil {
-		return err
-	}
-	var from, to uint64
-	switch target := m.result.Target; m.options.Kind {
-	case Rollback:
-		to = entry
-	case Revert:
-		from, to, err = m.revertSpan(ctx, target)
-	case Merge:
-		var head wslog.Checkpoint
-		if head, err = m.Log.Row(ctx, m.latest.Branches[wslog.Main]); err == nil {
-			from, err = m.Log.CommonAncestor(ctx, m.latest, head, target)
-		}
-		to, m.base = entry, listing.Empty()
-	}
-	if err != nil {
-		return err
-	}
-	own := wslog.Held{Entry: m.State.Lineage.Entry, Tree: m.State.Saved}
-	version, theirs, err := m.Log.Tree(ctx, to, own)
-	if m.theirs = theirs; err == nil && from != 0 {
-		if from != own.Entry {
-			own = wslog.Held{Entry: to, Tree: theirs}
-		}
-		_, m.base, err = m.Log.Tree(ctx, from, own)
-	}
-	m.result.ForeignDeps = err == nil && (m.State.DepsLeftOut || !compatible(m.platform(), version.Platform)) && hasDeps(theirs)
-	return err
-}
-
-// revertSpan returns the entries of a checkpoint and of its parent.
-func (m *move) revertSpan(ctx context.Context, target wslog.Checkpoint) (from, to uint64, err error) {
-	if target.Parent == 0 {
-		return 0, 0, fmt.Errorf("checkpoint %d cannot be reverted: %w", target.Number, ErrFirst)
-	}
-	parent, err := m.Log.Checkpoint(ctx, m.latest, target.Parent)
-	return target.Entry, parent.Entry, err
-}
-
-func errNoBranch(state wslog.State, name string) error {
-	return fmt.Errorf("%w: %q; the workspace has %s", ErrNoBranch, name, cmp.Or(strings.Join(state.Rescued(), ", "), "none"))
-}
-
-func (m *move) checkExpected(ctx context.Context) error {
-	expect := m.options.Expect
-	if expect == "" {
-		return nil
-	}
-	entry, err := m.Resolve(ctx, m.latest, nil, expect)
-	if err != nil {
-		return err
-	}
-	expected, err := m.Log.Row(ctx, entry)
-	if err != nil {
-		return err
-	}
-	head, err := m.Log.Row(ctx, m.latest.Branches[wslog.Main])
-	// Checkpoints that change no source share a commit.
-	const shortestUnlikeNumber = 7
-	if err != nil || head.Number == expected.Number || len(expect) >= shortestUnlikeNumber && strings.HasPrefix(head.Commit.String(), expect) {
-		return err
-	}
-	return fmt.Errorf("%w: main is at checkpoint %d, not %d", ErrHeadMoved, head.Number, expected.Number)
-}
-
 // goToMain brings the directory to the head of main, where a merge belongs, unless
 // the merge would then fail. A dry run ends here, with no sight.
 func (m *move) goToMain(ctx context.Context, sight *Sight) (*Sight, error) {
@@ -216,15 +122,23 @@ func (m *move) goToMain(ctx context.Context, sight *Sight) (*Sight, error) {
 	if err != nil {
 		return nil, err
 	}
-	if sight.HasLineage && m.State.Lineage.Entry == m.branch.Entry && !m.options.DryRun && m.isUnsaved(sight) {
-		if _, err := m.saveFirst(ctx); err != nil {
-			return nil, err
+	// Unsaved changes count for the side on which they will end up.
+	joinsBranch := sight.HasLineage && m.State.Lineage.Entry == m.branch.Entry && m.isUnsaved(sight)
+	if joinsBranch {
+		m.theirs = sight.Tree
+	} else if sight.HasLineage && m.State.Lineage.Branch == wslog.Main {
+		if caughtUp, conflicts := merge.Trees(m.State.Saved, sight.Tree, ours, merge.Rules{Deps: true, State: true, Git: true}); len(conflicts) == 0 {
+			ours = caughtUp
 		}
-		m.theirs = m.State.Saved
 	}
 	m.result.Scan = sight.Result
 	if err := m.plan(ctx, ours, nil); err != nil || m.options.DryRun {
 		return nil, err
+	}
+	if joinsBranch {
+		if _, err := m.saveFirst(ctx); err != nil {
+			return nil, err
+		}
 	}
 	restored, err := m.Restore(ctx, RestoreOptions{Author: m.options.Author})
 	if err != nil {
@@ -294,12 +208,23 @@ func (m *move) run(ctx context.Context, sight *Sight) (err error) {
 	return m.carryOut(ctx, inline)
 }
 
+func (m *move) checkPaths(ours *listing.Node) error {
+	m.result.Withheld = nil
+	for _, path := range m.options.Paths {
+		switch node := cmp.Or(ours.Find(path), m.theirs.Find(path), m.base.Find(path)); {
+		case node == nil:
+			return fmt.Errorf("%w: %s is neither here nor in checkpoint %d", ErrNoPath, quoted(path), m.result.Target.Number)
+		case node.Class == pack.State && !m.options.WithState:
+			m.result.Withheld = append(m.result.Withheld, path)
+		}
+	}
+	return nil
+}
+
 // plan works out what the disk should become. Merged text is stored with lane, if that is set.
 func (m *move) plan(ctx context.Context, ours *listing.Node, lane *pack.Lane) error {
-	for _, path := range m.options.Paths {
-		if ours.Find(path) == nil && m.theirs.Find(path) == nil && m.base.Find(path) == nil {
-			return fmt.Errorf("%w: %s is neither here nor in checkpoint %d", ErrNoPath, quoted(path), m.result.Target.Number)
-		}
+	if err := m.checkPaths(ours); err != nil {
+		return err
 	}
 	text := textMerger{Dir: m.Dir, ctx: ctx, lane: lane}
 	isMerge := m.options.Kind == Merge
@@ -314,7 +239,7 @@ func (m *move) plan(ctx context.Context, ours *listing.Node, lane *pack.Lane) er
 	if err != nil {
 		return err
 	}
-	m.result.From, m.result.To, m.result.Conflicts = ours, to, append(conflicts, occupied...)
+	m.result.From, m.result.To, m.result.Conflicts = ours, to, slices.Concat(conflicts, occupied)
 	if slices.ContainsFunc(conflicts, func(c merge.Conflict) bool { return !c.Private }) {
 		m.result.To = ours
 		return ErrConflicts
