@@ -26,10 +26,10 @@ func (a *app) branch() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: list,
 	}
-	command.AddCommand(&cobra.Command{Use: "list", Short: "List the branches", Args: cobra.NoArgs, RunE: list}, &cobra.Command{
+	command.AddCommand(&cobra.Command{Use: "list", Short: "List the branches", Args: arguments(0, 0), RunE: list}, &cobra.Command{
 		Use:               "drop BRANCH",
 		Short:             "End a rescued branch without merging it",
-		Args:              cobra.ExactArgs(1),
+		Args:              arguments(1, 1),
 		ValidArgsFunction: a.completeRescued,
 		RunE: a.withWorkspace(func(ctx context.Context, w *cairn.Workspace, args []string) error {
 			branch, err := w.DropBranch(ctx, args[0])

@@ -27,7 +27,7 @@ func (a *app) export() *cobra.Command {
 		Long:  "Write a checkpoint's source as an archive that ordinary tools open. It needs only the store.",
 		Example: `  cairn export 12 -o app.zip
   cairn --workspace shop export main --with deps,state | tar x`,
-		Args:              cobra.MaximumNArgs(1),
+		Args:              arguments(0, 1),
 		ValidArgsFunction: a.completeRef,
 		RunE: a.withWorkspace(func(ctx context.Context, w *cairn.Workspace, args []string) error {
 			options.Ref, options.Format = argument(args, 0), cmp.Or(options.Format, formatOf(output))
@@ -73,12 +73,12 @@ func (a *app) writeArchive(output string, write func(io.Writer) error) error {
 	if !filepath.IsAbs(output) {
 		output = filepath.Join(a.dir, output)
 	}
-	// A device or a pipe cannot be replaced.
-	info, err := os.Stat(output)
+	// A device or a pipe must not be replaced, nor a link such as /dev/stdout.
+	info, err := os.Lstat(output)
 	inPlace := err == nil && !info.Mode().IsRegular()
 	var file *os.File
 	if inPlace {
-		file, err = os.OpenFile(output, os.O_WRONLY, 0)
+		file, err = os.OpenFile(output, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	} else if file, err = os.CreateTemp(filepath.Dir(output), ".cairn-new-*"); err == nil {
 		defer func() { _ = os.Remove(file.Name()) }()
 	}

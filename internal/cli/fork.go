@@ -16,7 +16,7 @@ func (a *app) fork() *cobra.Command {
 		Long: `Make the workspace NEW from a checkpoint's source and dependencies. It stands alone,
 and the store copies the content itself.`,
 		Example:           "  cairn --workspace template fork sandbox-42",
-		Args:              cobra.RangeArgs(1, 2),
+		Args:              arguments(1, 2),
 		ValidArgsFunction: a.completeSecondRef,
 		RunE: a.withWorkspace(func(ctx context.Context, w *cairn.Workspace, args []string) error {
 			options.Ref = argument(args, 1)

@@ -16,7 +16,7 @@ func (a *app) move() *cobra.Command {
 		Long: `Copy the workspace's whole history to another store, and go on there. The old copy
 stays. If the move is interrupted, run it again.`,
 		Example: "  cairn move s3://my-bucket/agents",
-		Args:    cobra.ExactArgs(1),
+		Args:    arguments(1, 1),
 		RunE: a.withWorkspace(func(ctx context.Context, w *cairn.Workspace, args []string) error {
 			result, err := w.Move(ctx, args[0])
 			if err != nil {

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"math"
 
 	"github.com/spf13/cobra"
 
@@ -20,7 +21,15 @@ func (a *app) change(command *cobra.Command, done string, run func(context.Conte
 		if result == nil {
 			return err
 		}
-		return a.present(result, err, func() { a.printChange(done, result) })
+		if len(result.Conflicts) > 0 { // no checkpoint was made, so none is described
+			return a.present(map[string]any{"conflicts": result.Conflicts}, err, func() { a.printConflicts(result.Conflicts) })
+		}
+		return a.present(result, err, func() {
+			a.printChange(done, result)
+			if command.Name() == "merge" && result.Durable && !result.DryRun {
+				a.printf("Ended %s; this directory is on %s\n", args[0], result.Branch)
+			}
+		})
 	})
 	flags := command.Flags()
 	flags.BoolVarP(&options.DryRun, "dry-run", "n", false, "list the changes without making them")
@@ -46,7 +55,7 @@ checkpoint, so that the rollback can itself be undone. Ignored files and databas
 go back only with --with state, and a .git never.`,
 		Example: `  cairn rollback 12 --dry-run
   cairn rollback HEAD~3 src/app.ts`,
-		Args:              cobra.MinimumNArgs(1),
+		Args:              arguments(1, math.MaxInt),
 		ValidArgsFunction: a.completeRefThenPaths,
 	}, "Rolled back to", func(ctx context.Context, w *cairn.Workspace, args []string, options cairn.ChangeOptions) (*cairn.ChangeResult, error) {
 		options.Paths = a.fromRoot(w, args[1:]...)
@@ -60,7 +69,7 @@ func (a *app) revert() *cobra.Command {
 		Short: "Undo one turn, and keep the later ones",
 		Long: `Undo what one checkpoint changed, as a new checkpoint. Text is merged by line. On a
 conflict nothing changes, and the paths are listed.`,
-		Args:              cobra.MinimumNArgs(1),
+		Args:              arguments(1, math.MaxInt),
 		ValidArgsFunction: a.completeRefThenPaths,
 	}, "Reverted", func(ctx context.Context, w *cairn.Workspace, args []string, options cairn.ChangeOptions) (*cairn.ChangeResult, error) {
 		options.Paths = a.fromRoot(w, args[1:]...)
@@ -73,7 +82,7 @@ func (a *app) undo() *cobra.Command {
 		Use:               "undo",
 		Short:             "Undo the last turn",
 		Long:              "Revert the directory's last checkpoint. Unsaved changes are kept. A second undo undoes the first.",
-		Args:              cobra.NoArgs,
+		Args:              arguments(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}, "Reverted", func(ctx context.Context, w *cairn.Workspace, _ []string, options cairn.ChangeOptions) (*cairn.ChangeResult, error) {
 		return w.Undo(ctx, options)
@@ -87,18 +96,20 @@ func (a *app) merge() *cobra.Command {
 		Long: `Take a rescued branch into main, and end the branch. The directory goes to the head
 of main first. Text is merged by line. On a conflict nothing changes, and the paths
 are listed.`,
-		Args:              cobra.ExactArgs(1),
+		Args:              arguments(1, 1),
 		ValidArgsFunction: a.completeRescued,
 	}, "Merged", func(ctx context.Context, w *cairn.Workspace, args []string, options cairn.ChangeOptions) (*cairn.ChangeResult, error) {
 		return w.Merge(ctx, args[0], options)
 	})
 }
 
+func (a *app) printConflicts(conflicts []cairn.Note) {
+	a.printSome(len(conflicts), func(i int) {
+		a.printf("%s  %s  %s\n", a.paint.red("conflict"), conflicts[i].Path, a.paint.faint("("+conflicts[i].Reason+")"))
+	})
+}
+
 func (a *app) printChange(done string, result *cairn.ChangeResult) {
-	if len(result.Conflicts) > 0 {
-		a.printNotes("Conflicts", result.Conflicts)
-		return
-	}
 	if result.Safety != 0 {
 		a.printf("Saved what was here as checkpoint %d\n", result.Safety)
 	}

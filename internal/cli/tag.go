@@ -15,7 +15,7 @@ func (a *app) tag() *cobra.Command {
 		Short: "List tags, or make one",
 		Long: `Give a checkpoint an annotated tag, which never moves. Without a REF, save the
 directory and tag that. Without a NAME, list the tags.`,
-		Args: cobra.MaximumNArgs(2),
+		Args: arguments(0, 2),
 	}, (*cairn.Workspace).Tag)
 }
 
@@ -25,7 +25,7 @@ func (a *app) publish() *cobra.Command {
 		Short: "Save, and tag what is to be published",
 		Long: `Save the directory and tag it publish/SUBDOMAIN/<unix time>. The command returns once
 both are durable. To build exactly that, give the tag to "cairn snapshot create --ref".`,
-		Args: cobra.RangeArgs(1, 2),
+		Args: arguments(1, 2),
 	}, (*cairn.Workspace).Publish)
 }
 
@@ -42,7 +42,11 @@ func (a *app) tagging(command *cobra.Command, run func(*cairn.Workspace, context
 			return err
 		}
 		return a.present(result, err, func() {
-			a.printf("Tagged checkpoint %d (%s) as %s\n", result.Checkpoint, a.paint.yellow(result.Commit), a.paint.bold(oneLine(result.Name)))
+			sentence := "Tagged checkpoint %d (%s) as %s\n"
+			if !result.Created {
+				sentence = "Checkpoint %d (%s) has the tag %s already\n"
+			}
+			a.printf(sentence, result.Checkpoint, a.paint.yellow(shortCommit(result.Commit)), a.paint.bold(oneLine(result.Name)))
 		})
 	})
 	command.Flags().StringVarP(&options.Message, "message", "m", "", "the tag's message")
