@@ -169,3 +169,66 @@ func ExampleWorkspace_Explain() {
 	// dist/app.js is state: matches dist/ at .gitignore:1
 	// node_modules is deps: installed dependencies
 }
+
+// Take back a turn. Unsaved work is saved first, so nothing is lost.
+func ExampleWorkspace_Rollback() {
+	ctx, site := context.Background(), newExampleSite()
+	defer site.remove()
+	site.write("app/index.html", "<h1>Shop</h1>\n")
+	site.save("app", "Add the front page")
+	site.write("app/index.html", "<h1>Broken\n")
+
+	result, err := site.open("app").Rollback(ctx, "1", cairn.ChangeOptions{})
+	if err != nil {
+		log.Panic(err)
+	}
+	fmt.Println("checkpoint", result.Number, "brings back", result.Source[0].Path)
+	fmt.Println("checkpoint", result.Safety, "has what was there")
+	// Output:
+	// checkpoint 3 brings back index.html
+	// checkpoint 2 has what was there
+}
+
+// Save and tag in one step. The tag names that tree whatever is written later.
+func ExampleWorkspace_Publish() {
+	ctx, site := context.Background(), newExampleSite()
+	defer site.remove()
+	site.write("app/index.html", "<h1>Shop</h1>\n")
+
+	published, err := site.open("app").Publish(ctx, "shop", cairn.TagOptions{Message: "Open the shop"})
+	if err != nil {
+		log.Panic(err)
+	}
+	site.write("app/index.html", "<h1>Work in progress</h1>\n")
+	site.save("app", "Start the redesign")
+
+	if _, err := site.open("app").Cat(ctx, published.Name, "index.html", os.Stdout); err != nil {
+		log.Panic(err)
+	}
+	// Output: <h1>Shop</h1>
+}
+
+// Start a workspace from a template, with its dependencies and without its secrets.
+func ExampleWorkspace_Fork() {
+	ctx, site := context.Background(), newExampleSite()
+	defer site.remove()
+	site.write("template/index.html", "<h1>Shop</h1>\n")
+	site.write("template/node_modules/pad/index.js", "export default 1\n")
+	site.write("template/.env", "KEY=secret\n")
+	site.save("template", "Install")
+
+	fork, err := site.open("template").Fork(ctx, "sandbox-42", cairn.ForkOptions{})
+	if err != nil {
+		log.Panic(err)
+	}
+	sandbox, err := cairn.Open(ctx, site.path("sandbox"), cairn.Options{Store: fork.Store, Workspace: fork.Workspace, Home: site.path("state")})
+	if err != nil {
+		log.Panic(err)
+	}
+	restored, err := sandbox.Restore(ctx, cairn.RestoreOptions{})
+	if err != nil {
+		log.Panic(err)
+	}
+	fmt.Println("restored", restored.FilesWritten, "files")
+	// Output: restored 2 files
+}

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/cairn-workspaces/cairn/internal/treetest"
+	"github.com/cairn-workspaces/cairn/internal/wslog"
 )
 
 var regenerate = flag.Bool("regenerate", false, "write the frozen store again, which is right only before its format is released")
@@ -61,7 +62,8 @@ func TestFrozenStore(t *testing.T) {
 	bucket, manifest := frozenStore(t), frozenManifest(t)
 	state := stateOf(t, bucket)
 	if state.Base == 1 || state.Last == state.Base || len(state.Pages) == 0 || len(state.Rescued()) != 1 || len(state.Names) != 2 ||
-		len(bucket.names(testWorkspace+"/packs/")) != 1 || uint64(len(manifest)) != state.Checkpoints+4 {
+		len(state.Tags) != 2 || !slices.ContainsFunc(state.Recent, func(row wslog.Checkpoint) bool { return row.Merged != 0 }) ||
+		len(bucket.names(testWorkspace+"/packs/")) != 1 || uint64(len(manifest)) != state.Checkpoints+6 {
 		t.Fatalf("the frozen store lacks a part of the format: it has %d refs and the objects %q", len(manifest), bucket.names(""))
 	}
 	wantSound(t, bucket, state.Checkpoints)
@@ -141,13 +143,30 @@ func freeze(t *testing.T) {
 	save(p, CheckpointOptions{}, nil)
 	save(p, CheckpointOptions{}, treetest.Files{"node_modules/x/x.node": chunked + "patched"})
 
-	stale := podIn("second")
-	stale.restore("")
+	_, err = p.Tag(t.Context(), "v1", TagOptions{Message: "A tag that a base sums up"})
+	must(t, err)
+	manifest["v1"] = p.tree().String()
+
+	stale, merged, dropped := podIn("second"), podIn("third"), podIn("fourth")
+	for _, other := range []*pod{stale, merged, dropped} {
+		other.restore("")
+	}
 	for turn := 0; stateOf(t, bucket).Base == 1; turn++ {
 		message := fmt.Sprintf("Turn %d\n\n%s", turn, strings.Repeat("Long enough to fill a page. ", 230))
 		save(p, CheckpointOptions{Message: message}, treetest.Files{"turn": fmt.Sprintln(turn)})
 	}
 	save(stale, CheckpointOptions{}, treetest.Files{"turn": "stale\n"})
+	save(merged, CheckpointOptions{}, treetest.Files{"merged": "taken in\n"})
+	save(dropped, CheckpointOptions{}, treetest.Files{"dropped": "left out\n"})
+	ended := stateOf(t, bucket).Rescued()[1:]
+	merge, err := p.Merge(t.Context(), ended[0], ChangeOptions{})
+	must(t, err)
+	_, err = p.DropBranch(t.Context(), ended[1])
+	must(t, err)
+	published, err := p.Publish(t.Context(), "shop", TagOptions{})
+	must(t, err)
+	manifest[refOf(merge.Number)], manifest[published.Name] = p.tree().String(), p.tree().String()
+	maps.DeleteFunc(manifest, func(ref, _ string) bool { return slices.Contains(ended, ref) })
 	save(p, CheckpointOptions{Turn: "last"}, treetest.Files{"turn": "last\n"})
 	save(p, CheckpointOptions{Turn: "last"}, treetest.Files{"turn": "autosaved\n"})
 

@@ -17,6 +17,9 @@ import (
 
 var histories = flag.Uint64("histories", 1, "how many random histories to check against the model")
 
+// padding makes messages long, which fills pages of history sooner.
+var padding = strings.Repeat(".", 1500)
+
 // writer is a pod, and what the model knows of it.
 type writer struct {
 	*pod
@@ -40,6 +43,7 @@ type model struct {
 	captured     map[string]treetest.Tree // by message
 	acknowledged map[uint64]treetest.Tree // by number
 	stored       map[version]bool
+	tags         map[string]uint64
 	events       map[string]int
 }
 
@@ -49,6 +53,7 @@ func TestRandomHistory(t *testing.T) {
 			m := &model{
 				t: t, random: rand.New(rand.NewPCG(seed, 0)), editor: treetest.NewEditor(t, seed), bucket: newMemStore(),
 				captured: map[string]treetest.Tree{}, acknowledged: map[uint64]treetest.Tree{}, stored: map[version]bool{}, events: map[string]int{},
+				tags: map[string]uint64{},
 			}
 			for i := range m.writers {
 				m.writers[i] = &writer{pod: newPod(t, m.bucket)}
@@ -58,7 +63,7 @@ func TestRandomHistory(t *testing.T) {
 				active = m.step(active)
 			}
 			m.checkHistory()
-			for _, event := range []string{"main", "rescued", "outage", "kept changes", "rescued by restore"} {
+			for _, event := range []string{"main", "rescued", "outage", "kept changes", "rescued by restore", "rollback", "revert", "undo", "merge", "drop", "tag"} {
 				if m.events[event] == 0 {
 					t.Errorf("the history has no %q among %v", event, m.events)
 				}
@@ -71,6 +76,8 @@ func TestRandomHistory(t *testing.T) {
 func (m *model) step(active int) int {
 	w := m.writers[active]
 	switch roll := m.random.IntN(100); {
+	case roll < 24 && m.head != 0 && w.seen == m.head && len(w.waiting) == 0:
+		m.moveThroughHistory(w)
 	case roll < 48:
 		m.edit(w)
 		m.checkpoint(w, false)
@@ -108,8 +115,7 @@ func (m *model) edit(w *writer) {
 }
 
 func (m *model) checkpoint(w *writer, down bool) {
-	// Long messages fill pages of history sooner.
-	options := CheckpointOptions{Message: fmt.Sprint(len(m.captured), strings.Repeat(".", 1500))}
+	options := CheckpointOptions{Message: fmt.Sprint(len(m.captured), padding)}
 	switch m.random.IntN(10) {
 	case 0, 1:
 		options.Turn = "repeated"
@@ -190,11 +196,7 @@ func (m *model) restore(w *writer, ref string) {
 		m.acknowledged[stateOf(m.t, m.bucket).Checkpoints] = before
 		m.store(before)
 	}
-	for path, entry := range before {
-		if !entry.Mode.IsDir() && after[path].Content != entry.Content && !m.stored[version{path, entry.Content}] {
-			m.t.Fatalf("a restore of %q destroyed the only copy of %q, %v, and left %v", ref, path, entry, after[path])
-		}
-	}
+	m.checkNothingLost("restore of "+ref, before, after)
 	switch {
 	case ref != "":
 		treetest.Equal(m.t, "the disk after restoring "+ref, after.Contents(), m.treeOf(*result.Checkpoint).Contents())
@@ -210,6 +212,14 @@ func (m *model) restore(w *writer, ref string) {
 	}
 	if w.seen = 0; ref == "" || m.isHead(result.Checkpoint.Number) {
 		w.seen = m.head
+	}
+}
+
+func (m *model) checkNothingLost(action string, before, after treetest.Tree) {
+	for path, entry := range before {
+		if !entry.Mode.IsDir() && after[path].Content != entry.Content && !m.stored[version{path, entry.Content}] {
+			m.t.Fatalf("a %s destroyed the only copy of %q, %v, and left %v", action, path, entry, after[path])
+		}
 	}
 }
 
@@ -253,6 +263,9 @@ func (m *model) checkHistory() {
 		if must(t, diff.WritePatch(t.Context(), &patch)); patch.Len() > 0 {
 			t.Fatalf("checkpoint %s shows private files:\n%s", ref, &patch)
 		}
+	}
+	for name, number := range m.tags {
+		wantStored(t, m.bucket, name, m.treeOf(checkpoints[uint64(len(checkpoints))-number]))
 	}
 	wantStored(t, m.bucket, "", m.main)
 	wantSound(t, m.bucket, uint64(len(checkpoints)))

@@ -41,6 +41,16 @@ type (
 		Rescued   []string     `json:"rescued"`
 		Pending   []checkpoint `json:"pending"`
 	}
+	pathNote struct {
+		Path string `json:"path"`
+	}
+	changed struct {
+		checkpoint
+		Safety    int        `json:"safety"`
+		Changes   []pathNote `json:"changes"`
+		Conflicts []pathNote `json:"conflicts"`
+		Kept      []pathNote `json:"kept"`
+	}
 	failure struct {
 		Code    string `json:"code"`
 		Message string `json:"message"`
@@ -101,6 +111,36 @@ func (m *machine) checkpointExits(exit int, args ...string) checkpoint {
 func (m *machine) restore(args ...string) restored {
 	m.t.Helper()
 	return answer[restored](m.start(append([]string{"restore"}, args...)...), exitDone)
+}
+
+// change runs a rollback, revert, undo or merge.
+func (m *machine) change(args ...string) changed {
+	m.t.Helper()
+	return answer[changed](m.start(args...), exitDone)
+}
+
+// turns runs each script, and makes a checkpoint after it.
+func (m *machine) turns(scripts ...string) {
+	m.t.Helper()
+	for _, script := range scripts {
+		m.sh(script)
+		m.checkpoint()
+	}
+}
+
+func pathsOf(notes []pathNote) (paths []string) {
+	for _, note := range notes {
+		paths = append(paths, note.Path)
+	}
+	return paths
+}
+
+// wantSaved checks that the head of main is just what the directory holds.
+func (m *machine) wantSaved() {
+	m.t.Helper()
+	m.cold().wantTree(m.tree())
+	wantEqual(m.t, "created", m.checkpoint().Created, false)
+	m.sh("cairn verify")
 }
 
 func (m *machine) status() status {

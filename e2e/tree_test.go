@@ -34,9 +34,30 @@ func (m *machine) tree() tree {
 	return found
 }
 
+// timeless returns the tree without its mtimes.
+func (t tree) timeless() tree {
+	plain := tree{}
+	for path, description := range t {
+		mode, rest, _ := strings.Cut(description, " ")
+		_, content, _ := strings.Cut(rest, " ")
+		plain[path] = mode + " " + content
+	}
+	return plain
+}
+
 func (m *machine) wantTree(want tree) {
 	m.t.Helper()
-	got := m.tree()
+	m.wantSame(m.tree(), want)
+}
+
+// wantContents is wantTree, whatever the mtimes are.
+func (m *machine) wantContents(want tree) {
+	m.t.Helper()
+	m.wantSame(m.tree().timeless(), want.timeless())
+}
+
+func (m *machine) wantSame(got, want tree) {
+	m.t.Helper()
 	for path := range want {
 		if got[path] != want[path] {
 			m.t.Fatalf("%q is %q, want %q", path, got[path], want[path])
