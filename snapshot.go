@@ -13,11 +13,9 @@ import (
 	"time"
 
 	"github.com/cairn-workspaces/cairn/internal/archive"
-	"github.com/cairn-workspaces/cairn/internal/gitview"
 	"github.com/cairn-workspaces/cairn/internal/listing"
 	"github.com/cairn-workspaces/cairn/internal/scan"
 	"github.com/cairn-workspaces/cairn/internal/snapshot"
-	"github.com/cairn-workspaces/cairn/internal/workdir"
 )
 
 // The defaults of snapshots.
@@ -129,8 +127,8 @@ func (s Snapshots) locate(slug, buildID string) (snapshot.Shelf, snapshot.Key, e
 		return "", key, err
 	}
 	source, _ := realPath(filepath.Join(s.Root, slug))
-	if own, _ := realPath(filepath.Dir(shelf.Path(key))); listing.Within(source, own) {
-		return "", key, failf(ErrInvalid, "the snapshots would go in %s, which is the directory to freeze; name another place for them", own)
+	if own, _ := realPath(filepath.Dir(shelf.Path(key))); listing.Within(source, own) || listing.Within(own, source) {
+		return "", key, failf(ErrInvalid, "the snapshots would go in %s, which overlaps the directory to freeze; name another place for them", own)
 	}
 	return shelf, key, nil
 }
@@ -160,7 +158,7 @@ func (s Snapshots) Create(ctx context.Context, slug, buildID string, options Sna
 	// A retry finds its snapshot also after the directory has gone.
 	if info, err := os.Stat(source); err != nil || !info.IsDir() {
 		if _, err := shelf.Describe(key); err != nil {
-			return nil, failf(ErrNotFound, "there is no directory %s to make a snapshot of; check the slug and the root", source)
+			return nil, failf(ErrInvalid, "there is no directory %s to make a snapshot of; check the slug and the root", source)
 		}
 	}
 	making.Live = func() (scan.Options, error) { return s.liveRules(ctx, source) }
@@ -177,65 +175,6 @@ func (s Snapshots) Create(ctx context.Context, slug, buildID string, options Sna
 	result := snapshotOf(shelf, key, description)
 	result.Created = created
 	return &result, nil
-}
-
-// liveRules returns what a directory's workspace knows of it, if this machine has
-// saved or restored it: the hashes of its files, and which are private or released.
-func (s Snapshots) liveRules(ctx context.Context, source string) (scan.Options, error) {
-	rules := scan.Options{Root: source, Known: listing.Empty(), Threshold: gitview.DefaultThreshold}
-	w := &Workspace{options: Options{Home: s.Options.Home}, root: source}
-	if w.options.completeHome() != nil { // there can be no local state
-		return rules, nil
-	}
-	rules.Own = []string{w.options.Home}
-	binding, known, err := w.home().Binding(source)
-	if !known || err != nil {
-		return rules, err
-	}
-	if w.name, w.store = binding.Workspace, string(binding.Store); !strings.HasPrefix(w.store, s3Scheme) {
-		w.remote.Path = w.store
-	}
-	moving := false
-	err = w.run(w.name, false, func(dir *workdir.Dir) error {
-		if rules, moving = dir.ScanOptions(), dir.State.Moving; dir.State.Restoring != nil {
-			return workdir.ErrRestoring
-		}
-		return nil
-	})
-	if !moving || err != nil {
-		return rules, err
-	}
-	// Half of a rollback is no tree to build.
-	if w.remote, err = openStore(ctx, w.store); err != nil {
-		return rules, err
-	}
-	err = w.write(ctx, false, func(dir *workdir.Dir) error {
-		err := dir.Finish(ctx)
-		rules = dir.ScanOptions()
-		return err
-	})
-	return rules, err
-}
-
-func (s Snapshots) stored(ctx context.Context, source, slug, ref string) (stored snapshot.Stored, err error) {
-	options := s.Options
-	options.Progress = nil
-	w, err := Open(ctx, source, options)
-	if err != nil {
-		return stored, err
-	}
-	if w.root != source { // it is the workspace of a directory further up
-		w.root, w.name = source, w.options.Workspace
-	}
-	w.name = cmp.Or(w.name, slug)
-	err = w.read(ctx, func(dir *workdir.Dir) error {
-		version, tree, err := loadHistory(ctx, dir).version(ctx, ref)
-		reader := dir.Log.Reader
-		reader.Cache = reader.Cache.ReadOnly()
-		stored = snapshot.Stored{Tree: tree, Reader: reader, Checkpoint: version.Checkpoint.Number, Commit: version.Checkpoint.Commit.String()}
-		return err
-	})
-	return stored, err
 }
 
 // Use creates a snapshot, calls build with it, and releases it however that ends.
@@ -270,86 +209,4 @@ func (s Snapshots) WriteTar(ctx context.Context, out io.Writer, slug, buildID st
 		return err
 	}
 	return shelf.Archive(ctx, key, out, archive.TarGz)
-}
-
-// ReleaseOptions say how to release a snapshot.
-type ReleaseOptions struct {
-	// Purge deletes it at once. By default one large tree is kept for each slug and
-	// choice of classes, out of sight and until it is swept, so that the next
-	// snapshot only has to apply the difference.
-	Purge bool
-}
-
-// Release removes a snapshot, and reports whether there was one.
-func (s Snapshots) Release(ctx context.Context, slug, buildID string, options ReleaseOptions) (existed bool, err error) {
-	defer explainSnapshot(&err)
-	shelf, key, err := s.locate(slug, buildID)
-	if err != nil {
-		return false, err
-	}
-	if existed, err = shelf.Release(ctx, key, !options.Purge); err != nil {
-		return existed, fmt.Errorf("release %s: %w", shelf.Path(key), err)
-	}
-	return existed, nil
-}
-
-// slugs returns the given slug, or all that have snapshots.
-func (s Snapshots) slugs(slug string) (snapshot.Shelf, []string, error) {
-	shelf, err := s.shelf()
-	switch {
-	case err != nil:
-		return "", nil, err
-	case slug != "" && !isLabel(slug):
-		return "", nil, errNotLabel("slug", slug)
-	case slug != "":
-		_, _, err := s.locate(slug, "0")
-		return shelf, []string{slug}, err
-	}
-	slugs, err := shelf.Slugs()
-	return shelf, slices.DeleteFunc(slugs, func(slug string) bool { _, _, err := s.locate(slug, "0"); return err != nil }), err
-}
-
-// List returns the snapshots of a slug, or of all if it is empty, oldest first.
-func (s Snapshots) List(_ context.Context, slug string) (snapshots []Snapshot, err error) {
-	defer explainSnapshot(&err)
-	shelf, slugs, err := s.slugs(slug)
-	snapshots = []Snapshot{}
-	for _, slug := range slugs {
-		ids, failure := shelf.Names(slug)
-		for _, id := range ids {
-			key := snapshot.Key{Slug: slug, ID: id}
-			if description, err := shelf.Describe(key); err == nil && isBuildID(id) {
-				snapshots = append(snapshots, snapshotOf(shelf, key, description))
-			}
-		}
-		err = errors.Join(err, failure)
-	}
-	if err != nil {
-		return nil, err
-	}
-	slices.SortStableFunc(snapshots, func(a, b Snapshot) int { return a.CreatedAt.Compare(b.CreatedAt) })
-	return snapshots, nil
-}
-
-// Sweep removes orphaned .tmp directories, and snapshots and spares that are older
-// than the given age, of a slug or of all. It never removes one that is being made,
-// or that [Snapshots.Use] holds. It returns what it removed, also with an error.
-func (s Snapshots) Sweep(ctx context.Context, slug string, olderThan time.Duration) (removed []Path, err error) {
-	defer explainSnapshot(&err)
-	if olderThan < 0 {
-		return nil, failf(ErrInvalid, "the age must not be negative")
-	}
-	shelf, slugs, err := s.slugs(slug)
-	if err != nil {
-		return nil, err
-	}
-	removed = []Path{}
-	for _, slug := range slugs {
-		paths, failure := shelf.Sweep(ctx, slug, time.Now().Add(-olderThan), isBuildID)
-		for _, path := range paths {
-			removed = append(removed, Path(path))
-		}
-		err = errors.Join(err, failure)
-	}
-	return removed, err
 }

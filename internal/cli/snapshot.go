@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"strconv"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -110,6 +112,7 @@ less what .dockerignore excludes. An id that exists is never replaced.`,
 
 // stream writes a snapshot as a tar. One that it made for that is released again.
 func (s *snapshots) stream(ctx context.Context, shelf cairn.Snapshots, slug, id string, out io.Writer) (*cairn.Snapshot, error) {
+	signal.Ignore(syscall.SIGPIPE) // a reader that goes must not prevent that
 	made, err := shelf.Create(ctx, slug, id, s.making)
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -34,7 +35,7 @@ With --json its standard output goes to standard error.`,
 					s.bar.clear()
 					s.printContents(made)
 				}
-				s.exitCode, err = s.build(made, args[2:])
+				s.exitCode, err = s.build(command.Context(), made, args[2:])
 				return err
 			})
 			if err != nil {
@@ -49,7 +50,7 @@ With --json its standard output goes to standard error.`,
 
 // build runs a command in a snapshot, hands it the signals that would end this
 // process, and returns its exit code as a shell would.
-func (s *snapshots) build(made *cairn.Snapshot, args []string) (exitCode int, err error) {
+func (s *snapshots) build(ctx context.Context, made *cairn.Snapshot, args []string) (exitCode int, err error) {
 	child := exec.Command(args[0], args[1:]...)
 	child.Dir, child.Stdin, child.Stdout, child.Stderr = string(made.Path), os.Stdin, os.Stdout, os.Stderr
 	child.Env = append(child.Environ(), "CAIRN_SNAPSHOT="+string(made.Path), "CAIRN_SNAPSHOT_DIGEST="+made.Digest)
@@ -59,6 +60,9 @@ func (s *snapshots) build(made *cairn.Snapshot, args []string) (exitCode int, er
 	// They stay caught, so that a second one cannot cut the release short.
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+	if err := ctx.Err(); err != nil { // one came just before
+		return 0, err
+	}
 	if err := child.Start(); err != nil {
 		return 0, &cairn.Error{Code: cairn.ErrSnapshot, Message: fmt.Sprintf("start the build: %v; check the command", err)}
 	}

@@ -99,6 +99,11 @@ func (f File) NextData(offset, size int64) (start, end int64) {
 	return min(start, size), min(end, size)
 }
 
+// AwaitWrite returns once a write call that is under way has ended. Such a call moves
+// the file's times only as it starts. It holds the inode's lock, which on ext4 and
+// tmpfs a read does not wait for, but a seek to data does.
+func (f File) AwaitWrite() { _, _ = unix.Seek(int(f), 0, unix.SEEK_DATA) }
+
 // Copy copies a range from another file to the same offset, as far as that file
 // reaches, and returns how much it copied.
 func (f File) Copy(from File, offset, length int64) (copied int64, err error) {

@@ -3,6 +3,7 @@ package fsys
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"strings"
 	"unsafe"
 
@@ -86,6 +87,9 @@ func (f File) copyInKernel(from File, offset, length int64) (int, error) {
 // InUse reports whether a process on this machine has its working directory or an
 // open file below a path, as far as this one may see.
 func InUse(dir string) bool {
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil { // as the kernel names it
+		dir = resolved
+	}
 	processes, _ := os.ReadDir("/proc")
 	for _, process := range processes {
 		if name := process.Name(); name[0] < '0' || name[0] > '9' {

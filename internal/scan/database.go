@@ -133,6 +133,27 @@ func (r *reader) database(j *job, file fsys.File, hasWAL bool) (*listing.Node, e
 	return node, nil
 }
 
+// HoldDatabase takes a reader's locks on a database until release is called, so that
+// it can be scanned and then copied as one state. If that fails, the scan finds it busy.
+func HoldDatabase(root fsys.Dir, path string) (release func()) {
+	cursor := fsys.NewCursor(root)
+	defer cursor.Close()
+	var held []fsys.File
+	hold := func(path string, offset, length int64) {
+		if file, err := cursor.Open(path); err == nil {
+			held = append(held, file)
+			share(file, offset, length, true)
+		}
+	}
+	hold(path, readersLock, readersLockSize)
+	hold(path+listing.SharedMemory, readMarks, readMarksSize)
+	return func() {
+		for _, file := range held {
+			_ = file.Close()
+		}
+	}
+}
+
 // whole is content for a file that its writer changes only with write calls, so
 // that a stamp is proof although the file is open.
 func (r *reader) whole(file fsys.File, info fsys.Info, path string, old *listing.Node, verdict classify.Verdict) (*listing.Node, error) {

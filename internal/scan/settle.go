@@ -45,6 +45,9 @@ func (r *reader) capture(j *job) (*listing.Node, error) {
 	j.ctime = info.CTime
 	started := time.Now().UnixNano()
 	hasWriter := r.hasWriter(file, info)
+	if hasWriter {
+		file.AwaitWrite()
+	}
 	head, err := r.head(file, info.Size)
 	if err != nil {
 		return nil, err

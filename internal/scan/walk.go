@@ -255,7 +255,9 @@ func (w *walk) file(p *place, name string, info fsys.Info, old *listing.Node, ve
 	if w.byStat {
 		if !unchanged {
 			node := newNode(name, listing.File, info, verdict)
-			node.Size, node.Stamp = info.Size, StampOf(info)
+			if node.Size, node.Stamp = info.Size, StampOf(info); info.Links > 1 {
+				node.Link = info.Inode
+			}
 			*out = append(*out, finding{change: listing.Change{Path: listing.Join(p.path, name), New: node}})
 		}
 		return true
@@ -340,7 +342,8 @@ func (w *walk) directory(parent *place, name string, info fsys.Info, old *listin
 // failed handles a path that could not be looked at. One that has gone is
 // removed; any other keeps its known version.
 func (w *walk) failed(p *place, name string, old *listing.Node, err error, out *findings) (listed bool) {
-	if info, recheck := p.dir.Stat(name); fsys.IsGone(err) && fsys.IsGone(recheck) {
+	// In haste, the caller's next scan finds one that has come back.
+	if info, recheck := p.dir.Stat(name); fsys.IsGone(err) && (fsys.IsGone(recheck) || w.options.Haste != nil) {
 		out.remove(p, old)
 	} else {
 		missed := Note{Path: listing.Join(p.path, name), Reason: err.Error(), Class: pack.State}

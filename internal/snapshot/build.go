@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -30,13 +29,9 @@ func (m *maker) wanted(seen, built, previous *listing.Node, settled bool) *listi
 		if previous != seen {
 			earlier = previous.Child(node.Name)
 		}
-		mtime := node.MTime
-		// BuildKit sends a file again only if its size or mtime differs from last time.
-		if earlier.IsFile() && earlier.Size == node.Size && earlier.MTime == mtime && earlier.Hash != node.Hash {
-			mtime = m.now
-		}
+		mtime := m.mtimes.of(node, earlier)
 		switch {
-		case settled && copied != nil && copied.Kind == node.Kind && node.Class != pack.Source && !m.again[node]:
+		case settled && copied != nil && copied.Kind == node.Kind && classIn(seen, node) != pack.Source && !m.again[node]:
 		case node.IsDir():
 			if previous == seen {
 				earlier = node
@@ -64,7 +59,7 @@ func (f *freezer) copyChanges(ctx context.Context, found *scan.Result, first boo
 			f.leftOut(note.Path, "unreadable: "+note.Reason)
 		}
 	}
-	if len(found.Unsettled) > 0 && !first { // there is no point in copying yet
+	if len(found.Unsettled) > 0 && !first && len(f.torn.paths) == 0 { // there is no point in copying yet
 		if unsure = f.mustRetry(found.Unsettled); len(unsure) > 0 {
 			return unsure, nil
 		}
@@ -74,7 +69,7 @@ func (f *freezer) copyChanges(ctx context.Context, found *scan.Result, first boo
 		left = f.leftOut
 	}
 	f.again = map[*listing.Node]bool{}
-	for path := range f.databases {
+	for path := range f.torn.paths {
 		f.again[f.seen.Find(path)] = true
 	}
 	to := f.wanted(f.selector.prune("", f.seen, left), f.built, f.previous(), !first)
@@ -87,8 +82,12 @@ func (f *freezer) copyChanges(ctx context.Context, found *scan.Result, first boo
 	if _, err := apply.Run(ctx, options); err != nil {
 		return nil, err
 	}
-	if f.built = to; first {
+	f.torn.reset()
+	if f.before, f.built = f.built, to; first {
 		takeHashes(f.seen, to)
+	}
+	for _, note := range c.unreadable {
+		f.leftOut(note.Path, "unreadable: "+note.Reason)
 	}
 	if len(c.gone) > 0 { // they were copied as empty files
 		f.seen = without(f.seen, func(node *listing.Node) bool { return c.gone[node] })
@@ -139,14 +138,8 @@ func (f *freezer) mustRetry(busy []scan.Note) (paths []string) {
 		case note.Class == pack.Source:
 			paths = append(paths, note.Path)
 		case !f.selector.admits(note.Class):
-		case isDatabase && (f.started.IsZero() || time.Since(f.started) < patience):
+		case isDatabase && f.torn.add(database):
 			paths = append(paths, note.Path)
-			for _, ending := range listing.Sidecars {
-				f.databases[database+ending] = true
-			}
-			for path := database; path != ""; path, _ = listing.Split(path) {
-				f.databases[path] = true
-			}
 		default:
 			f.description.Busy = append(f.description.Busy, wire.Path(note.Path))
 		}

@@ -20,9 +20,10 @@ type copier struct {
 	workers  []copyWorker
 	noClones atomic.Bool
 
-	mu        sync.Mutex
-	differing []scan.Note
-	gone      map[*listing.Node]bool // of seen
+	mu         sync.Mutex
+	differing  []scan.Note
+	unreadable []scan.Note
+	gone       map[*listing.Node]bool // of seen
 }
 
 type copyWorker struct {
@@ -58,16 +59,18 @@ func (c *copier) copy(worker int, path string, node *listing.Node, into fsys.Fil
 		defer func() { _ = from.Close() }()
 		before, err = from.Stat()
 	}
-	if err != nil || !before.IsFile() { // the next scan says why, if it matters
+	if err != nil || !before.IsFile() { // of source, the next scan says why
 		if node.Size, node.Hash = 0, goneHash; seen.Class == pack.Source {
 			c.note(scan.Note{Path: path})
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.gone[seen] = true
+		if c.gone[seen] = true; err != nil && !fsys.IsGone(err) && seen.Class != pack.Source {
+			c.unreadable = append(c.unreadable, scan.Note{Path: path, Reason: err.Error()})
+		}
 		return nil
 	}
-	node.Size = min(seen.Size, before.Size) // a log that only grew is still what was seen
+	node.Size = min(seen.Size, before.Size) // of a log that grew, that is the version that was seen
 	unhashed := seen.Hash == wire.Hash{}
 	// The scan has not made sure of that for such a file, and a write through mmap moves no time.
 	steady := !unhashed || seen.Class != pack.Source || !c.local || !from.HasWriter()
@@ -80,7 +83,7 @@ func (c *copier) copy(worker int, path string, node *listing.Node, into fsys.Fil
 		node.Hash, err = scan.HashOf(into, node.Size)
 	}
 	// Of a database's log, any start is whole.
-	grew := after.Size != seen.Size && seen.Class != pack.Source && listing.DatabaseOf(seen.Name) == seen.Name
+	grew := after.Size != seen.Size && listing.DatabaseOf(seen.Name) == seen.Name
 	if err == nil && !steady && (node.Hash != seen.Hash || grew) {
 		if unhashed {
 			seen.Stamp = listing.Stamp{}

@@ -59,7 +59,7 @@ type maker struct {
 	built, seen *listing.Node
 	previous    func() *listing.Node
 	description Description
-	now         int64
+	mtimes      *mtimes
 	again       map[*listing.Node]bool // nodes of seen that are not source, and are to be copied anew
 }
 
@@ -73,7 +73,7 @@ func (s Shelf) Create(ctx context.Context, key Key, options Options) (_ Descript
 	if description, err := s.Describe(key); !errors.Is(err, fs.ErrNotExist) {
 		return description, false, err
 	}
-	m := &maker{Options: options, shelf: s, key: key, tmp: s.Path(key) + tmpEnding, now: time.Now().UnixNano()}
+	m := &maker{Options: options, shelf: s, key: key, tmp: s.Path(key) + tmpEnding}
 	if err := errors.Join(os.MkdirAll(filepath.Dir(m.tmp), 0o777), s.toTrash(key, m.tmp)); err != nil {
 		return Description{}, false, err
 	}
@@ -88,6 +88,7 @@ func (s Shelf) Create(ctx context.Context, key Key, options Options) (_ Descript
 
 func (m *maker) make(ctx context.Context) (err error) {
 	m.previous = loadLater(m.books(seenPrefix + m.shape()))
+	m.mtimes = loadMTimes(m.books(seenPrefix + m.shape() + mtimesEnding))
 	if m.Stored != nil {
 		err = m.fromStore(ctx)
 	} else {
@@ -102,6 +103,7 @@ func (m *maker) make(ctx context.Context) (err error) {
 	var group errgroup.Group
 	group.Go(func() error {
 		save(m.books(seenPrefix+m.shape()), m.seen, m.previous())
+		m.mtimes.save()
 		return nil
 	})
 	m.describe()
@@ -146,32 +148,6 @@ func (m *maker) begin(ctx context.Context, mode fs.FileMode) (err error) {
 	}
 	m.built = built
 	return nil
-}
-
-// takeSpare moves the spare into place, and returns what it holds. The last build
-// may have written in it: any file whose stamp has changed is to be replaced. If
-// something of that build is still running there, it could write again, so the
-// tree is of no use.
-func (m *maker) takeSpare(ctx context.Context) *listing.Node {
-	spare := m.books(sparePrefix + m.shape())
-	if os.Rename(spare, m.tmp) != nil {
-		return nil
-	}
-	known := load(spare + treeEnding)
-	_ = os.Remove(spare + treeEnding)
-	if fsys.InUse(m.tmp) {
-		return nil
-	}
-	dir, err := fsys.OpenRoot(m.tmp)
-	if err != nil {
-		return nil
-	}
-	defer dir.Close()
-	found, err := scan.ByStat(ctx, dir, m.tmp, known)
-	if err != nil || len(found.Skipped)+len(found.Special) > 0 {
-		return nil
-	}
-	return found.Tree
 }
 
 // describe sums up what was built.

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,9 +29,8 @@ const (
 	// A file that is open for writing must first rest for firstRest. That halves every
 	// restHalves, so that it ends up just below the writer's own pauses.
 	firstRest, leastRest, restHalves = 250 * time.Millisecond, 2 * time.Millisecond, 400 * time.Millisecond
-	// patience is how long a database, and the names in a source directory that are
-	// not source, are waited for.
-	patience = 2 * time.Second
+	// patience is how long the names in a source directory that are not source are waited for.
+	patience = 500 * time.Millisecond
 )
 
 // ErrRestless means that source kept changing until the timeout.
@@ -50,14 +50,22 @@ type freezer struct {
 	selector *selector
 	started  time.Time
 
-	hot       map[string]bool // with all directories above them
-	databases map[string]bool // whose copies may be torn
-	busy      []string        // source, when last looked at
+	hot    map[string]bool // with all directories above them
+	torn   tornDatabases
+	before *listing.Node // what was built before the last round
+	busy   []string      // source, when last looked at
+	// private are the paths that were left out for their class. Later scans lack the
+	// workspace's listing, and would take one whose rule has gone for source.
+	private map[string]bool
+	// renamed is when a source name last came or went in each directory, or else when any first did.
+	renamed map[string]time.Time
+	// The root is in no listing. These are its mtimes at the last scan, and at that of seen.
+	rootTime, seenRootTime int64
 }
 
 // fromDisk builds a point in time of the live directory.
 func (m *maker) fromDisk(ctx context.Context) (err error) {
-	f := &freezer{maker: m, hot: map[string]bool{}, databases: map[string]bool{}}
+	f := &freezer{maker: m, hot: map[string]bool{}, private: map[string]bool{}, renamed: map[string]time.Time{}}
 	if f.options, err = m.Live(); err != nil {
 		return err
 	}
@@ -69,6 +77,7 @@ func (m *maker) fromDisk(ctx context.Context) (err error) {
 		return &fs.PathError{Op: "open", Path: f.options.Root, Err: err}
 	}
 	defer f.source.Close()
+	defer f.torn.reset()
 	f.options.Own, f.options.First, f.options.Progress = append(f.options.Own, string(m.shelf)), false, m.Progress
 	var first *scan.Result
 	var group errgroup.Group
@@ -86,20 +95,19 @@ func (m *maker) fromDisk(ctx context.Context) (err error) {
 	return f.addSpecial(first.Special)
 }
 
-func (f *freezer) readRules() (err error) {
-	f.selector, err = newSelector(f.Selection, func(path string) ([]byte, error) {
+func (f *freezer) readRules() (*selector, error) {
+	return newSelector(f.Selection, func(path string) ([]byte, error) {
 		data, err := gitrepo.ReadSmall(filepath.Join(f.options.Root, path))
 		if fsys.IsGone(err) {
 			return nil, nil
 		}
 		return append([]byte{}, data...), err
 	})
-	return err
 }
 
 // scanAll is the first scan, the only one that looks at what is not source.
-func (f *freezer) scanAll(ctx context.Context) (*scan.Result, error) {
-	if err := f.readRules(); err != nil {
+func (f *freezer) scanAll(ctx context.Context) (found *scan.Result, err error) {
+	if f.selector, err = f.readRules(); err != nil {
 		return nil, err
 	}
 	// The workspace's listing says what must stay private. With every class that
@@ -109,12 +117,13 @@ func (f *freezer) scanAll(ctx context.Context) (*scan.Result, error) {
 	}
 	var mu sync.Mutex
 	f.description.LeftOut = nil
-	found, err := f.scan(ctx, func(path string, verdict classify.Verdict, isDir bool) scan.Choice {
+	found, err = f.scan(ctx, func(path string, verdict classify.Verdict, isDir bool) scan.Choice {
 		choice, reason := f.choose(path, verdict, isDir)
 		if reason != "" {
 			mu.Lock()
 			defer mu.Unlock()
 			f.leftOut(path, reason)
+			f.private[path] = verdict.Class != pack.Source
 		}
 		return choice
 	})
@@ -148,6 +157,11 @@ func (f *freezer) scan(ctx context.Context, choose func(string, classify.Verdict
 	options.Known, options.Choose, options.Haste = f.seen, choose, &scan.Haste{Rested: max(rest, leastRest)}
 	// With no earlier snapshot to compare with, the copy can do the hashing.
 	options.Haste.Unhashed = f.started.IsZero() && len(f.previous().Children) == 0
+	root, err := f.source.Stat(".")
+	if err != nil {
+		return nil, &fs.PathError{Op: "read", Path: options.Root, Err: err}
+	}
+	f.rootTime = root.MTime
 	scanner, err := scan.Start(ctx, f.source, options)
 	if err != nil {
 		return nil, err
@@ -160,7 +174,9 @@ func (f *freezer) scanSource(ctx context.Context, onlyHot bool) (*scan.Result, e
 	return f.scan(ctx, func(path string, verdict classify.Verdict, isDir bool) scan.Choice {
 		known := f.seen.Find(path)
 		switch {
-		case verdict.Class != pack.Source && !f.databases[path] && (known == nil || known.Class != pack.Source):
+		case f.private[path]:
+			return scan.Omit
+		case verdict.Class != pack.Source && !f.torn.paths[path] && (known == nil || known.Class != pack.Source):
 			return scan.Freeze
 		case onlyHot && isDir && known.IsDir() && !f.hot[path]:
 			return scan.Freeze
@@ -178,7 +194,7 @@ func (f *freezer) heat(dir string) {
 
 func (f *freezer) freeze(ctx context.Context, found *scan.Result) error {
 	for round := 0; ; round++ {
-		f.seen = found.Tree
+		f.seen, f.seenRootTime = found.Tree, f.rootTime
 		unsure, err := f.copyChanges(ctx, found, round == 0)
 		if round == 0 {
 			f.started = time.Now()
@@ -200,6 +216,7 @@ func (f *freezer) freeze(ctx context.Context, found *scan.Result) error {
 		// Quick at first, to fit in the writer's pauses, and gentler as the wait grows.
 		time.Sleep(min(time.Since(f.started)/1000, 20*time.Millisecond))
 		if len(unsure) > 0 {
+			f.torn.hold(f.source)
 			if found, err = f.scanSource(ctx, true); err != nil {
 				return err
 			}
@@ -218,12 +235,11 @@ func (f *freezer) retry(paths []string) {
 
 // confirm reports whether the copy is a point in time. If not, it returns a newer scan.
 func (f *freezer) confirm(ctx context.Context) (found *scan.Result, done bool, err error) {
-	clear(f.databases) // they were copied whole, and may go on
 	if len(f.hot) > 0 {
 		if found, err = f.scanSource(ctx, true); err != nil {
 			return nil, false, err
 		}
-		if changed := f.changes(found, nil); len(changed) > 0 {
+		if changed := f.changes(found, nil); !f.isOneMoment(changed) {
 			f.retry(changed)
 			return found, false, nil
 		}
@@ -232,18 +248,36 @@ func (f *freezer) confirm(ctx context.Context) (found *scan.Result, done bool, e
 		return nil, false, err
 	}
 	changed := f.changes(found, f.hot)
+	done = len(changed) == 0 || len(f.hot) == 0 && f.isOneMoment(changed)
 	if f.retry(changed); f.rulesChanged() {
-		f.options.Known = found.Tree
+		f.retry(append(changed, f.selector.ignoreFile))
 		found, err = f.scanAll(ctx)
 		return found, false, err
 	}
-	return found, len(changed) == 0, nil
+	return found, done, nil
+}
+
+// isOneMoment reports whether the copy is a point in time although these paths have
+// changed since. One may have, if it was copied after the last scan: the moment is that
+// of its copy. So a large file need not also rest while it is hashed once more.
+func (f *freezer) isOneMoment(changed []string) bool {
+	if len(changed) != 1 {
+		return len(changed) == 0
+	}
+	copied := f.built.Find(changed[0])
+	return copied.IsFile() && !listing.SameContent(f.before.Find(changed[0]), copied)
 }
 
 // rulesChanged reports whether the copy holds other rules than it was selected by.
 func (f *freezer) rulesChanged() bool {
-	file := f.seen.Find(f.selector.ignoreFile)
-	return !f.All && file.IsFile() && file.Class == pack.Source && file.Hash != f.selector.rules
+	if f.All {
+		return false
+	}
+	if file := f.seen.Find(f.selector.ignoreFile); file.IsFile() && file.Class == pack.Source && file.Hash != f.selector.rules {
+		return true
+	}
+	now, err := f.readRules() // the file may have gone, or another taken its place
+	return err != nil || now.ignoreFile != f.selector.ignoreFile || now.rules != f.selector.rules
 }
 
 // changes returns the source that a scan found to differ from what was copied,
@@ -254,15 +288,28 @@ func (f *freezer) changes(found *scan.Result, except map[string]bool) (paths []s
 			paths = append(paths, path)
 		}
 	}
+	// A source name may have come and gone between the scans. But so may others, for
+	// ever, so this counts only at first, and where source was lately seen to do it.
+	addNames := func(dir string) {
+		if f.renamed[dir] = cmp.Or(f.renamed[dir], time.Now()); time.Since(f.renamed[dir]) < patience {
+			add(dir + "/")
+		}
+	}
+	if f.rootTime != f.seenRootTime {
+		addNames("")
+	}
 	for change := range listing.Diff(f.seen, found.Tree) {
 		old, now := change.Old, change.New
 		switch {
 		case (old == nil || old.Class != pack.Source) && (now == nil || now.Class != pack.Source):
 		case old.IsDir() && now.IsDir() && old.Mode == now.Mode:
-			// A name may have come and gone between the scans.
-			if old.MTime != now.MTime && time.Since(f.started) < patience {
-				add(change.Path + "/")
+			if old.MTime != now.MTime {
+				addNames(change.Path)
 			}
+		case old == nil || now == nil:
+			dir, _ := listing.Split(change.Path)
+			f.renamed[dir] = time.Now()
+			add(change.Path)
 		case change.Weight() > listing.Unseen, old.Stamp.CTime != 0 && now.Stamp.CTime != 0 && old.Stamp != now.Stamp:
 			add(change.Path)
 		}
@@ -279,7 +326,7 @@ func (f *freezer) errRestless() error {
 	const most = 20
 	names := map[string]bool{}
 	for _, path := range f.busy {
-		names[wire.Path(path).String()] = true
+		names[wire.Path(cmp.Or(strings.TrimPrefix(path, "/"), "./")).String()] = true
 	}
 	list := slices.Sorted(maps.Keys(names))
 	if len(list) > most {

@@ -6,6 +6,8 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -122,7 +124,24 @@ func (s *selector) ignores(path string, isDir bool) (ignored, leadsOn bool) {
 	if path == s.Dockerfile || path == s.ignoreFile {
 		return false, false
 	}
-	return found.ignored, isDir && (s.matcher.Exclusions() || listing.Within(s.Dockerfile, path))
+	return found.ignored, found.ignored && isDir && (listing.Within(s.Dockerfile, path) ||
+		slices.ContainsFunc(s.matcher.Patterns(), func(p *patternmatcher.Pattern) bool { return p.Exclusion() && mayMatchBelow(p.String(), path) }))
+}
+
+// mayMatchBelow spares a look into an excluded directory, which may be huge, busy or
+// another user's, when no exception can apply in it.
+func mayMatchBelow(pattern, dir string) bool {
+	for name := range strings.SplitSeq(dir, "/") {
+		part, rest, deeper := strings.Cut(pattern, "/")
+		if strings.Contains(part, "**") || strings.ContainsAny(part, `[\`) { // these can match a slash
+			return true
+		}
+		if matches, _ := filepath.Match(part, name); !matches || !deeper {
+			return false
+		}
+		pattern = rest
+	}
+	return true
 }
 
 // prune returns a tree with only what is selected, and calls left with the topmost
@@ -134,10 +153,7 @@ func (s *selector) prune(dir string, tree *listing.Node, left func(path, reason 
 	pruned, changed := *tree, false
 	pruned.Children = make([]*listing.Node, 0, len(tree.Children))
 	for _, child := range tree.Children {
-		kept, class := child, child.Class
-		if database := tree.DatabaseFor(child.Name); database != nil { // its log holds some of its rows
-			class = database.Class
-		}
+		kept, class := child, classIn(tree, child)
 		if !s.admits(class) {
 			kept = nil
 			left(listing.Join(dir, child.Name), class.String())
@@ -152,6 +168,15 @@ func (s *selector) prune(dir string, tree *listing.Node, left func(path, reason 
 		return tree
 	}
 	return &pruned
+}
+
+// classIn returns the class that a path goes by. A database's log holds some of its
+// rows, and is right only beside that very version of it.
+func classIn(dir, node *listing.Node) pack.Class {
+	if database := dir.DatabaseFor(node.Name); database != nil {
+		return database.Class
+	}
+	return node.Class
 }
 
 func (s *selector) pruneChild(path string, child *listing.Node, left func(path, reason string)) *listing.Node {

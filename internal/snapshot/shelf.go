@@ -7,7 +7,7 @@
 //	.cairn/SLUG/ID.json      its description, and ID.tree its listing
 //	.cairn/SLUG/ID.make      locked while it is made or released, ID.use while a build runs
 //	.cairn/SLUG/ID.trash-*   what is being deleted
-//	.cairn/SLUG/_seen-*      the source's stat cache, for each choice of classes
+//	.cairn/SLUG/_seen-*      the source's stat cache and the mtimes given, for each choice of classes
 //	.cairn/SLUG/_spare-*     a released tree, and its listing, for the next to start from
 //
 // Nothing under .cairn is needed for a snapshot to be right.
@@ -158,7 +158,8 @@ func (s Shelf) release(ctx context.Context, key Key, spare bool) (existed bool, 
 	if existed = err == nil; err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, err
 	}
-	if existed && !(spare && description.Files >= worthKeeping && s.keepAsSpare(key, description.Shape)) {
+	kept := spare && description.Files >= worthKeeping && s.keepAsSpare(key, description.Shape)
+	if existed && !kept {
 		if err := s.toTrash(key, s.Path(key)); err != nil {
 			return true, err
 		}

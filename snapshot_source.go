@@ -1,0 +1,72 @@
+package cairn
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/cairn-workspaces/cairn/internal/gitview"
+	"github.com/cairn-workspaces/cairn/internal/listing"
+	"github.com/cairn-workspaces/cairn/internal/scan"
+	"github.com/cairn-workspaces/cairn/internal/snapshot"
+	"github.com/cairn-workspaces/cairn/internal/workdir"
+)
+
+// liveRules returns what a directory's workspace knows of it, if this machine has
+// saved or restored it: the hashes of its files, and which are private or released.
+func (s Snapshots) liveRules(ctx context.Context, source string) (scan.Options, error) {
+	rules := scan.Options{Root: source, Known: listing.Empty(), Threshold: gitview.DefaultThreshold}
+	w := &Workspace{options: Options{Home: s.Options.Home}, root: source}
+	if w.options.completeHome() != nil { // there can be no local state
+		return rules, nil
+	}
+	rules.Own = []string{w.options.Home}
+	binding, known, err := w.home().Binding(source)
+	if !known || err != nil {
+		return rules, err
+	}
+	if w.name, w.store = binding.Workspace, string(binding.Store); !strings.HasPrefix(w.store, s3Scheme) {
+		w.remote.Path = w.store
+	}
+	moving := false
+	err = w.run(w.name, false, func(dir *workdir.Dir) error {
+		if rules, moving = dir.ScanOptions(), dir.State.Moving; dir.State.Restoring != nil {
+			return workdir.ErrRestoring
+		}
+		return nil
+	})
+	if !moving || err != nil {
+		return rules, err
+	}
+	// Half of a rollback is no tree to build.
+	if w.remote, err = openStore(ctx, w.store); err != nil {
+		return rules, err
+	}
+	err = w.write(ctx, false, func(dir *workdir.Dir) error {
+		err := dir.Finish(ctx)
+		rules = dir.ScanOptions()
+		return err
+	})
+	return rules, err
+}
+
+func (s Snapshots) stored(ctx context.Context, source, slug, ref string) (stored snapshot.Stored, err error) {
+	options := s.Options
+	options.Progress = nil
+	w, err := Open(ctx, source, options)
+	if err != nil {
+		return stored, err
+	}
+	if w.root != source { // it is the workspace of a directory further up
+		w.root, w.name = source, w.options.Workspace
+	}
+	w.name = cmp.Or(w.name, slug)
+	err = w.read(ctx, func(dir *workdir.Dir) error {
+		version, tree, err := loadHistory(ctx, dir).version(ctx, ref)
+		reader := dir.Log.Reader
+		reader.Cache = reader.Cache.ReadOnly()
+		stored = snapshot.Stored{Tree: tree, Reader: reader, Checkpoint: version.Checkpoint.Number, Commit: version.Checkpoint.Commit.String()}
+		return err
+	})
+	return stored, err
+}
