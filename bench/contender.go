@@ -17,8 +17,11 @@ type contender struct {
 	firstSave step
 	turn      step
 	restore   step
+	rollback  step // to where a working machine began
+	fork      step
 
 	turnsStandAlone bool // a turn needs no first save
+	onlyReads       bool // a first save leaves the workspace as it is
 	exact           bool // a restore must equal the original, mtimes included
 }
 
@@ -28,6 +31,11 @@ var cairn = &contender{
 	firstSave: cairnCommand("checkpoint"),
 	turn:      cairnCommand("checkpoint"),
 	restore:   cairnCommand("restore"),
+	rollback:  cairnCommand("rollback", "2"),
+	fork: func(ctx context.Context, m *machine) ([]byte, error) {
+		return cairnCommand("fork", m.lastFork())(ctx, m)
+	},
+	onlyReads: true,
 	exact:     true,
 }
 

@@ -22,8 +22,9 @@ var floor = &contender{
 		m.loaded, err = loadTree(m.dir)
 		return nil, err
 	},
-	restore: func(_ context.Context, m *machine) ([]byte, error) { return nil, m.loaded.writeTo(m.dir) },
-	exact:   true,
+	restore:   func(_ context.Context, m *machine) ([]byte, error) { return nil, m.loaded.writeTo(m.dir) },
+	onlyReads: true,
+	exact:     true,
 }
 
 type memoryFile struct {

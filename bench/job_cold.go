@@ -22,9 +22,17 @@ type backup struct {
 	traffic s3test.Traffic // of the last cold start through the proxy
 }
 
-// newBackup saves a copy of the workspace, and then takes some turns.
-func newBackup(ctx context.Context, l *lab, c *contender, turns int) (*backup, error) {
-	m, err := l.savedMachine(ctx, c, l.endpoint(loopback))
+// newBackup saves the workspace, or a copy if it will change, and then takes some turns.
+func newBackup(ctx context.Context, l *lab, c *contender, turns int) (_ *backup, err error) {
+	var m *machine
+	if turns > 0 || !c.onlyReads {
+		m, err = l.copiedMachine(ctx, c, l.endpoint(loopback))
+	} else {
+		m, err = l.newMachine(ctx, c, l.workspace, l.endpoint(loopback))
+	}
+	if err == nil {
+		_, err = c.firstSave(ctx, m)
+	}
 	if err == nil {
 		err = m.takeTurns(ctx, turns)
 	}
@@ -53,11 +61,9 @@ func measureColdStart(ctx context.Context, l *lab, out *table) error {
 	if err != nil {
 		return err
 	}
-	backups := make([]*backup, len(contenders))
-	for i, c := range contenders {
-		if backups[i], err = newBackup(ctx, l, c, 0); err != nil {
-			return err
-		}
+	backups, err := inParallel(contenders, func(c *contender) (*backup, error) { return newBackup(ctx, l, c, 0) })
+	if err != nil {
+		return err
 	}
 	for _, link := range l.links {
 		results, err := coldStarts(ctx, l, link, backups)

@@ -15,15 +15,14 @@ func measureFirstSave(ctx context.Context, l *lab, out *table) error {
 	if err != nil {
 		return err
 	}
-	dirs := make([]string, len(contenders))
-	for i := range dirs {
-		if dirs[i], err = l.copyWorkspace(ctx); err != nil {
-			return err
-		}
+	// One copy serves all, as a first save adds at most an empty commit to it.
+	dir, err := l.copyWorkspace(ctx)
+	if err != nil {
+		return err
 	}
 	for _, link := range l.links {
 		results, err := interleave(l.repeats, len(contenders), func(i int) (time.Duration, error) {
-			m, err := l.newMachine(ctx, contenders[i], dirs[i], l.endpoint(link))
+			m, err := l.newMachine(ctx, contenders[i], dir, l.endpoint(link))
 			if err != nil {
 				return 0, err
 			}

@@ -11,25 +11,25 @@ var (
 )
 
 func measureTurn(ctx context.Context, l *lab, out *table) error {
-	contenders, err := l.contenders(turnPeers...)
+	return compareOnWorkingMachines(ctx, l, out, turnPeers, turnGoals, (*machine).timedTurn)
+}
+
+func compareOnWorkingMachines(ctx context.Context, l *lab, out *table, peers []string, targets goals, measure func(*machine, context.Context) (time.Duration, error)) error {
+	contenders, err := l.contenders(peers...)
 	if err != nil {
 		return err
 	}
 	for _, link := range l.links {
 		// New machines for each link: to a contender, another endpoint is another store.
-		machines := make([]*machine, len(contenders))
-		for i, c := range contenders {
-			if machines[i], err = l.workingMachine(ctx, c, l.endpoint(link)); err != nil {
-				return err
-			}
-		}
-		results, err := interleave(l.repeats, len(machines), func(i int) (time.Duration, error) {
-			return machines[i].timedTurn(ctx)
-		})
+		machines, err := inParallel(contenders, func(c *contender) (*machine, error) { return l.workingMachine(ctx, c, l.endpoint(link)) })
 		if err != nil {
 			return err
 		}
-		out.compare(link, contenders, results, turnGoals)
+		results, err := interleave(l.repeats, len(machines), func(i int) (time.Duration, error) { return measure(machines[i], ctx) })
+		if err != nil {
+			return err
+		}
+		out.compare(link, contenders, results, targets)
 	}
 	return nil
 }

@@ -22,6 +22,7 @@ type machine struct {
 	editor           *editor
 	origin           *machine   // the machine that filled the bucket
 	loaded           *memoryDir // the floor's bucket
+	forks            int        // made so far
 	launcher         []string   // goes before Cairn's command line
 }
 

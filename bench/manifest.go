@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -29,16 +30,24 @@ type manifest map[string]string
 
 func readManifest(ctx context.Context, root string) (manifest, error) {
 	found := manifest{}
+	var files []string
 	err := walk(root, func(path string, info fs.FileInfo) (err error) {
-		var content string
+		var target string
 		if info.Mode().IsRegular() {
-			content, err = hashFile(filepath.Join(root, path))
+			files = append(files, path)
 		} else if !info.IsDir() {
-			content, err = os.Readlink(filepath.Join(root, path))
+			target, err = os.Readlink(filepath.Join(root, path))
 		}
-		found[path] = fmt.Sprintf("%v, mtime %d, %q", info.Mode(), info.ModTime().UnixNano(), content)
+		found[path] = fmt.Sprintf("%v, mtime %d, %s", info.Mode(), info.ModTime().UnixNano(), target)
 		return cmp.Or(err, ctx.Err())
 	})
+	if err != nil {
+		return nil, err
+	}
+	hashes, err := inParallel(files, func(path string) (string, error) { return hashFile(filepath.Join(root, path)) })
+	for i, path := range files {
+		found[path] += hashes[i]
+	}
 	return found, err
 }
 
@@ -59,6 +68,23 @@ func (want manifest) check(ctx context.Context, root string) error {
 	if err != nil {
 		return err
 	}
+	return want.compare(got)
+}
+
+// checkPart is check for a tree that may lack any paths but the required ones.
+func (want manifest) checkPart(ctx context.Context, root string, required []string) error {
+	got, err := readManifest(ctx, root)
+	if err != nil {
+		return err
+	}
+	part := manifest{}
+	for _, path := range slices.AppendSeq(slices.Clone(required), maps.Keys(got)) {
+		part[path] = want[path]
+	}
+	return part.compare(got)
+}
+
+func (want manifest) compare(got manifest) error {
 	var differences []string
 	for path, description := range want {
 		if got[path] != description {
@@ -74,6 +100,6 @@ func (want manifest) check(ctx context.Context, root string) error {
 		return nil
 	}
 	slices.Sort(differences)
-	return fmt.Errorf("the restored tree differs from the original in %d paths:\n%s",
+	return fmt.Errorf("the tree differs from the original in %d paths:\n%s",
 		len(differences), strings.Join(differences[:min(5, len(differences))], "\n"))
 }

@@ -15,6 +15,7 @@ type options struct {
 	workspace, scratch, cairn string
 	repeats, turns, history   int
 	bigFileMB, scale          int
+	nfsFiles                  int
 	seed                      uint64
 }
 
@@ -37,6 +38,7 @@ func parseOptions() options {
 	countFlag(&opts.history, "history", 1000, "turns in the history job")
 	countFlag(&opts.bigFileMB, "big-mb", 5000, "size of the file in the bigfile job, in MB")
 	countFlag(&opts.scale, "scale", 10, "multiple of the files in the scale job")
+	countFlag(&opts.nfsFiles, "nfs-files", 1500, "source files in the snapshot-nfs job")
 	flag.Uint64Var(&opts.seed, "seed", 1, "seed of the edits")
 	flag.StringVar(&opts.workspace, "workspace", "", "`directory` with a .git and a node_modules, which is only read (default: build the reference workspace)")
 	flag.StringVar(&opts.scratch, "scratch", "", "work in this `directory` (default: on fresh ext4 images in $TMPDIR, which needs root)")

@@ -32,6 +32,7 @@ var peers = []*contender{
 		firstSave: restic("backup", "--no-scan", "."),
 		turn:      restic("backup", "--no-scan", "."),
 		restore:   restic("restore", "--no-lock", "latest", "--target", "."),
+		onlyReads: true,
 	},
 	{
 		name:     "squashfs",
@@ -55,6 +56,7 @@ var peers = []*contender{
 			done
 			join
 			unsquashfs -quiet -no-progress -no-xattrs -force -dest . "$STATE/image"`),
+		onlyReads: true,
 	},
 	floor,
 }
@@ -85,6 +87,18 @@ func tarballPeer(name, compressor string) *contender {
 			spawn download node_modules
 			download .git
 			git reset --quiet --hard
+			join`),
+		rollback: script(functions + `
+			git read-tree -u --reset HEAD~1
+			git commit --quiet --no-verify --message rollback
+			upload .git`),
+		fork: script(`
+			again() {
+				s3 "$1.tar" --output "$STATE/fork$1.tar"
+				s3 "fork-$$/$1.tar" --upload-file "$STATE/fork$1.tar"
+			}
+			spawn again node_modules
+			again .git
 			join`),
 		turnsStandAlone: true,
 	}
