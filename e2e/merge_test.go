@@ -1,6 +1,9 @@
 package e2e
 
-import "testing"
+import (
+	"fmt"
+	"testing"
+)
 
 // wantConflicts checks that a command names these paths, and changes nothing.
 func (m *machine) wantConflicts(paths []string, args ...string) {
@@ -147,4 +150,19 @@ func TestGraph(t *testing.T) {
 ● │ 2 [tag: publish/shop/N, published: shop] Add ours
 ├─╯
 ● 1 First checkpoint`)
+}
+
+// Merged text is in no store yet, so it has to come out of the journal.
+func TestKilledMergeIsFinished(t *testing.T) {
+	t.Parallel()
+	const files = "for i in $(seq 100 299); do seq %s >$i; done"
+	m := newWorld(t).machine(fmt.Sprintf(files, "1 5"))
+	stale := m.wantRoundTrip()
+	m.turns(fmt.Sprintf(files, "0 5"))
+	stale.sh(fmt.Sprintf(files, "1 6"))
+	before := m.read("100")
+	m.start("merge", stale.checkpointExits(exitRescued).Branch).killOnceChanged("100", before)
+	wantList(t, "rescued", m.status().Rescued)
+	m.wantContents(m.machine(fmt.Sprintf(files, "0 6")).tree())
+	m.wantSaved()
 }
