@@ -191,6 +191,15 @@ func TestSnapshotOfATrackedDatabaseHasItsOwnLog(t *testing.T) {
 	}
 }
 
+func TestSnapshotFindsTheLogOfADatabaseThatWasClosedLastTime(t *testing.T) {
+	t.Parallel()
+	m := newWorld(t).machine("echo 'app.db*' >.gitignore; sqlite3 app.db 'PRAGMA journal_mode=wal; CREATE TABLE old(body)'; sleep 0.05")
+	m.snapshot("1", "--all")
+	_, err := m.openDatabase("wal")("INSERT INTO t VALUES ('new'); SELECT 'done';")
+	must(t, err)
+	m.in(m.snapshot("2", "--all").Path).wantOutput("sqlite3 app.db 'SELECT body FROM t'", "new")
+}
+
 type published struct {
 	Tag    string `json:"tag"`
 	Commit string `json:"commit"`

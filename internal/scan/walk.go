@@ -104,6 +104,10 @@ func (p *place) has(name string) bool {
 	return found
 }
 
+func (p *place) hasSidecar(name string) bool {
+	return slices.ContainsFunc(listing.Sidecars[:], func(ending string) bool { return p.has(name + ending) })
+}
+
 // list reads the directory's names.
 func (p *place) list() (err error) {
 	if p.names, err = p.dir.Names(); p.names == nil {
@@ -269,6 +273,10 @@ func (w *walk) file(p *place, name string, info fsys.Info, old *listing.Node, ve
 		}
 		return false
 	}
+	// A file that was listed unhashed may be a database without the flag.
+	if unchanged && w.options.Haste != nil && old.Flags&listing.Database == 0 && p.names != nil && p.hasSidecar(name) {
+		unchanged = false
+	}
 	if unchanged && old.Class == verdict.Class && old.Flags&ruleFlags == w.flagsByRule(name, info.Size, verdict) &&
 		(old.Flags&listing.Database == 0 || sidecarsUnchanged(p, name)) {
 		return true
@@ -277,7 +285,7 @@ func (w *walk) file(p *place, name string, info fsys.Info, old *listing.Node, ve
 	if old == nil || !w.settled[path] {
 		j := &job{path: path, info: info, old: old, parent: p.old, verdict: verdict}
 		j.unhashed = w.options.Haste != nil && w.options.Haste.Unhashed && old == nil && verdict.Reason != classify.Unmatched &&
-			!isYoung(info, w.started) && !slices.ContainsFunc(listing.Sidecars[:], func(ending string) bool { return p.has(name + ending) })
+			!isYoung(info, w.started) && !p.hasSidecar(name)
 		*out = append(*out, finding{job: j})
 	}
 	return old != nil // a new file may yet turn out to be unreadable

@@ -134,8 +134,9 @@ func (f *freezer) mustRetry(busy []scan.Note) (paths []string) {
 	for _, note := range busy {
 		dir, name := listing.Split(note.Path)
 		database := listing.Join(dir, listing.DatabaseOf(name))
-		switch isDatabase := note.Database || f.seen.Find(dir).DatabaseFor(name) != nil; {
-		case note.Class == pack.Source:
+		owner := f.seen.Find(dir).DatabaseFor(name)
+		switch isDatabase := note.Database || owner != nil; {
+		case note.Class == pack.Source, owner != nil && owner.Class == pack.Source:
 			paths = append(paths, note.Path)
 		case !f.selector.admits(note.Class):
 		case isDatabase && f.torn.add(database):

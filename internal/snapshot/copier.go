@@ -53,6 +53,7 @@ func (c *copier) note(note scan.Note) {
 
 func (c *copier) copy(worker int, path string, node *listing.Node, into fsys.File) error {
 	w, seen := &c.workers[worker], c.seen.Find(path)
+	isLog := listing.DatabaseOf(seen.Name) != seen.Name
 	from, err := w.cursor.Open(path)
 	var before fsys.Info
 	if err == nil {
@@ -60,8 +61,8 @@ func (c *copier) copy(worker int, path string, node *listing.Node, into fsys.Fil
 		before, err = from.Stat()
 	}
 	if err != nil || !before.IsFile() { // of source, the next scan says why
-		if node.Size, node.Hash = 0, goneHash; seen.Class == pack.Source {
-			c.note(scan.Note{Path: path})
+		if node.Size, node.Hash = 0, goneHash; seen.Class == pack.Source || isLog {
+			c.note(scan.Note{Path: path, Class: seen.Class})
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -83,7 +84,7 @@ func (c *copier) copy(worker int, path string, node *listing.Node, into fsys.Fil
 		node.Hash, err = scan.HashOf(into, node.Size)
 	}
 	// Of a database's log, any start is whole.
-	grew := after.Size != seen.Size && listing.DatabaseOf(seen.Name) == seen.Name
+	grew := after.Size != seen.Size && !isLog
 	if err == nil && !steady && (node.Hash != seen.Hash || grew) {
 		if unhashed {
 			seen.Stamp = listing.Stamp{}

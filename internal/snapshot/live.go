@@ -259,13 +259,14 @@ func (f *freezer) confirm(ctx context.Context) (found *scan.Result, done bool, e
 
 // isOneMoment reports whether the copy is a point in time although these paths have
 // changed since. One may have, if it was copied after the last scan: the moment is that
-// of its copy. So a large file need not also rest while it is hashed once more.
+// of its copy. So a large file need not also rest while it is hashed once more. A
+// database is more than one file.
 func (f *freezer) isOneMoment(changed []string) bool {
 	if len(changed) != 1 {
 		return len(changed) == 0
 	}
 	copied := f.built.Find(changed[0])
-	return copied.IsFile() && !listing.SameContent(f.before.Find(changed[0]), copied)
+	return copied.IsFile() && copied.Flags&listing.Database == 0 && !listing.SameContent(f.before.Find(changed[0]), copied)
 }
 
 // rulesChanged reports whether the copy holds other rules than it was selected by.
