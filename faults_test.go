@@ -21,7 +21,8 @@ func failEachOperation(t *testing.T, story func(t *testing.T, hook storetest.Hoo
 	for n := 1; n <= ops; n++ {
 		for moment, when := range map[string]storetest.When{"before": storetest.Before, "after": storetest.Midway} {
 			t.Run(fmt.Sprintf("%s request %d", moment, n), func(t *testing.T) {
-				if story(t, storetest.FailNth(n, storetest.Fault{When: when, Bytes: 20})).Faults != 1 {
+				// Reads in parallel can make a run a request shorter than the first.
+				if counts := story(t, storetest.FailNth(n, storetest.Fault{When: when, Bytes: 20})); counts.Ops >= n && counts.Faults != 1 {
 					t.Fatal("the fault did not fire")
 				}
 			})
