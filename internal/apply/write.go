@@ -73,7 +73,7 @@ func (r *run) copyFiles(ctx context.Context) error {
 		}
 		return here.node.Size > large
 	})
-	files := append(first, rest...)
+	files := slices.Concat(first, rest)
 	return r.each(ctx, len(files), func(c *fsys.Cursor, i int) error {
 		here := files[i]
 		defer r.Progress.Add(0, here.node.Size)
