@@ -23,7 +23,7 @@ linters:
       require-explanation: true
       require-specific: true
     # The layers. Imports point down only:
-    #   cmd/cairn > internal/cli > the root package > engine > formats > internal/store
+    #   cmd/cairn > internal/cli > internal/daemon > the root package > engine > formats > internal/store
     depguard:
       rules:
         # main only starts the command line.
@@ -46,12 +46,15 @@ linters:
           deny:
             - pkg: github.com/cairn-workspaces/cairn/internal/cli
               desc: front doors call the root package, not the reverse
+            - pkg: github.com/cairn-workspaces/cairn/internal/daemon
+              desc: front doors call the root package, not the reverse
         # Whatever is internal and no front door lies below the root package.
         engine:
           list-mode: lax
           files:
             - "**/internal/**"
             - "!**/internal/cli/**"
+            - "!**/internal/daemon/**"
             - "!$test"
           deny:
             - pkg: github.com/cairn-workspaces/cairn$

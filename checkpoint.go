@@ -44,7 +44,9 @@ type CheckpointOptions struct {
 type CheckpointResult struct {
 	Checkpoint
 	// Created is false if no new checkpoint was needed.
-	Created   bool   `json:"created"`
+	Created bool `json:"created"`
+	// Archived is set if it is not durable, but in an archive that any cold start takes in.
+	Archived  bool   `json:"archived,omitempty"`
 	Workspace string `json:"workspace"`
 	// Problems gives the reason for each skipped and unsettled path.
 	Problems []Note   `json:"problems"`
@@ -68,23 +70,64 @@ func (w *Workspace) Checkpoint(ctx context.Context, options CheckpointOptions) (
 	if _, err := os.Stat(w.root); os.IsNotExist(err) {
 		return nil, w.errNoRoot()
 	}
+	if w.pod != nil && !options.Forget {
+		return w.pod.checkpoint(ctx, save, nil)
+	}
 	err = w.write(ctx, options.Forget, func(dir *workdir.Dir) (err error) {
-		result, err = checkpoint(ctx, dir, save)
+		result, err = w.checkpoint(ctx, dir, save)
 		return err
 	})
 	return result, err
 }
 
-func checkpoint(ctx context.Context, dir *workdir.Dir, options workdir.SaveOptions) (*CheckpointResult, error) {
+// checkpoint saves a directory whose lock is held.
+func (w *Workspace) checkpoint(ctx context.Context, dir *workdir.Dir, options workdir.SaveOptions) (*CheckpointResult, error) {
 	saved, err := dir.Save(ctx, options)
 	if err != nil {
 		return nil, err
 	}
+	if dir.Pod && dir.Unsettled() {
+		w.pod.takeIn(ctx, dir, saved)
+	}
+	result := checkpointResult(ctx, dir, saved, options.Name)
+	// With no pod to try again, an archive is worth the wait wherever it may get through.
+	if !dir.Pod && saved.Outage != nil && (w.fallback != "" || dir.SyncMode() != wslog.GitOnly) {
+		result.shelter(ctx, dir)
+	}
+	return result, result.shortfall(saved.Outage)
+}
+
+// checkpointResult ends a turn: it writes the archive if the mode wants one beside the log.
+func checkpointResult(ctx context.Context, dir *workdir.Dir, saved *workdir.Saved, name string) *CheckpointResult {
 	result := resultOf(dir, saved)
 	if !result.Created {
-		result.Name = cmp.Or(options.Name, result.Name)
+		result.Name = cmp.Or(name, result.Name)
 	}
-	return &result, result.shortfall(saved.Outage)
+	result.shadow(ctx, dir)
+	return &result
+}
+
+func (r *CheckpointResult) shadow(ctx context.Context, dir *workdir.Dir) {
+	err := dir.Unmark(ctx)
+	if dir.OwesArchive() {
+		_, err = dir.ArchiveHead(ctx, false)
+	}
+	if err != nil {
+		r.Warnings = append(r.Warnings, "the save is in the log, but has no archive yet: "+err.Error())
+	}
+}
+
+func (r *CheckpointResult) shelter(ctx context.Context, dir *workdir.Dir) {
+	shelter, err := dir.Shelter(dir.Config)
+	if shelter != nil && err == nil {
+		var made *wslog.Archive
+		if made, err = shelter.Write(ctx, func() { r.Archived = true }); err == nil {
+			err = dir.NoteArchive(made)
+		}
+	}
+	if err != nil {
+		r.Warnings = append(r.Warnings, "the fallback store took no whole archive either: "+err.Error())
+	}
 }
 
 func resultOf(dir *workdir.Dir, saved *workdir.Saved) CheckpointResult {
@@ -100,10 +143,12 @@ func resultOf(dir *workdir.Dir, saved *workdir.Saved) CheckpointResult {
 // shortfall says in what way a save is less than all of the directory, on main.
 func (r *CheckpointResult) shortfall(outage error) error {
 	switch {
+	case outage != nil && r.Archived:
+		return failf(ErrNotDurable, "captured in an archive, but not yet in the log: %w; the next save here, or any cold start, adds it", outage)
 	case outage != nil:
 		return errNotDurable(outage)
 	case r.Branch != wslog.Main:
-		return failf(ErrRescued, "saved on %s, because main holds work that this directory has not seen; "+
+		return failf(ErrRescued, "saved on %s, because another writer has saved on main, or a pod has claimed it, since this directory last caught up; "+
 			"`cairn merge %[1]s` brings them together, and `cairn restore` takes this directory to main", r.Branch)
 	case len(r.Problems) == 1:
 		return failf(ErrIncomplete, "saved, but for %s: %s", r.Problems[0].Path, r.Problems[0].Reason)
@@ -117,7 +162,7 @@ func errNotDurable(outage error) error {
 	if outage == nil {
 		return nil
 	}
-	return failf(ErrNotDurable, "captured on this machine, but not yet in the store: %w; the next `cairn checkpoint` sends it", outage)
+	return failf(ErrNotDurable, "captured on this machine, but not yet in the store: %w; a running pod, or the next `cairn checkpoint`, sends it", outage)
 }
 
 func (w *Workspace) saveOptions(options CheckpointOptions) (save workdir.SaveOptions, err error) {

@@ -27,7 +27,7 @@ const (
 	ErrIncomplete Code = "INCOMPLETE"
 	// ErrRescued means that the save is on a rescued branch, not on main.
 	ErrRescued Code = "RESCUED"
-	// ErrNotDurable means that the capture waits in the local outbox.
+	// ErrNotDurable means that the capture waits in the local outbox, and perhaps in an archive.
 	ErrNotDurable Code = "NOT_DURABLE"
 )
 
@@ -48,6 +48,7 @@ const (
 	ErrUnsafeStore       Code = "UNSAFE_STORE"       // the store lacks create-only writes
 	ErrCorrupt           Code = "CORRUPT"            // stored bytes fail a check
 	ErrNewerFormat       Code = "NEWER_FORMAT"       // a newer Cairn wrote the workspace
+	ErrMismatch          Code = "PARITY_MISMATCH"    // an archive and the log differ
 	ErrLimit             Code = "LIMIT_EXCEEDED"     // past a documented limit
 	ErrDiskFull          Code = "DISK_FULL"          // a volume has no room
 	ErrInterrupted       Code = "INTERRUPTED"        // the context ended
@@ -84,6 +85,7 @@ var causes = []struct {
 	remedy string
 }{
 	{context.Canceled, ErrInterrupted, "nothing is lost; run the command again"},
+	{workdir.ErrPendingUnknown, ErrStore, "try again once that is mended, or go by the log alone with --skip-archives"},
 	{wire.ErrNewer, ErrNewerFormat, "upgrade Cairn"},
 	{wire.ErrCorrupt, ErrCorrupt, "`cairn verify` lists the damage; put the object back from a backup, restore an earlier checkpoint, or save a good directory with `--workspace NEW`"},
 	{wslog.ErrReplaced, ErrHistoryMissing, "check --store and the endpoint; if that history is gone for good, run the command again with --forget"},
@@ -93,6 +95,7 @@ var causes = []struct {
 	{scan.ErrChanged, ErrConflict, "run the command again"},
 	{workdir.ErrRestoring, ErrUnfinishedRestore, "run `cairn restore`, which completes it and keeps any edits on a rescued branch"},
 	{workdir.ErrEmpty, ErrEmptyDirectory, "run `cairn restore` to fill it, or pass --allow-empty if everything was deleted on purpose"},
+	{workdir.ErrUnrestored, ErrEmptyDirectory, "run `cairn restore` first"},
 	{workdir.ErrNameTaken, ErrNameTaken, "choose another name"},
 	{apply.ErrInTheWay, ErrConflict, "it was left as it is; move it away, or stop what writes it, and run the command again"},
 	{workdir.ErrHeadMoved, ErrHeadMoved, "nothing was changed; `cairn log` shows what is new"},

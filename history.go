@@ -54,11 +54,11 @@ func (h *history) version(ctx context.Context, ref string) (wslog.Version, *list
 	case entry == h.State.Lineage.Entry && h.State.Lineage.Branch != "":
 		return h.State.Lineage, h.State.Saved, nil
 	}
-	return h.Log.Tree(ctx, entry, wslog.Held{Entry: h.State.Lineage.Entry, Tree: h.State.Saved})
+	return h.Log.Tree(ctx, entry, h.Held())
 }
 
 func (h *history) treeAt(ctx context.Context, entry uint64, near wslog.Held) (wslog.Held, error) {
-	own := wslog.Held{Entry: h.State.Lineage.Entry, Tree: h.State.Saved}
+	own := h.Held()
 	switch {
 	case entry == 0:
 		return wslog.Held{Tree: listing.Empty()}, nil

@@ -40,14 +40,21 @@ func (w *Workspace) Move(ctx context.Context, store string) (result *MoveResult,
 	if store == w.store || !strings.HasPrefix(store, s3Scheme) && listing.Within(w.root, store) {
 		return nil, failf(ErrInvalid, "%s is the workspace's present store, or holds its directory; name another", store)
 	}
-	remote, err := openStore(ctx, store)
+	remote, err := openStore(ctx, store, w.traffic)
 	if err != nil {
 		return nil, err
+	}
+	author, err := w.author()
+	if err != nil {
+		return nil, err
+	}
+	if w.pod != nil {
+		return nil, failf(ErrConflict, "a running pod cannot change its store; stop it first")
 	}
 	err = w.change(ctx, func(dir *workdir.Dir) error {
 		there := dir.Config
 		there.Store, there.Remote = Path(store), remote
-		if err := dir.CatchUpLog(ctx); err != nil {
+		if err := dir.Refresh(ctx, author, false); err != nil { // a pending archive is work to take along
 			return err
 		}
 		if dir.State.Log.Last == 0 {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -28,6 +29,14 @@ type Options struct {
 	// Author is "Name <email>", for new checkpoints (CAIRN_AUTHOR). The default is
 	// the user in git's configuration, or else Cairn.
 	Author string
+	// Mode overrides the workspace's stored mode (CAIRN_MODE).
+	Mode Mode
+	// FallbackStore is where archives go (CAIRN_FALLBACK_STORE). The default is Store,
+	// which covers a failing log but not a dead bucket.
+	FallbackStore string
+	// Server is the http(s) address that a pod reports to (CAIRN_SERVER), and Token its
+	// token for that (CAIRN_TOKEN).
+	Server, Token string
 	// Progress, if set, is called a few times a second during long work.
 	Progress func(Progress)
 }
@@ -39,30 +48,31 @@ type Progress struct {
 	Bytes, TotalBytes int64
 }
 
-// unsupported are settings whose silent neglect would mislead: a user who names
-// a key must not get plain text in the bucket.
-var unsupported = [...]string{"CAIRN_KEY_FILE", "CAIRN_SERVER", "CAIRN_FALLBACK_STORE"}
-
-// modeGitOnly is the sync mode: each save goes to the log.
-const modeGitOnly = "git_only"
-
 // complete fills in the variables and the home, and checks what is set.
 func (o *Options) complete() (err error) {
-	for _, name := range unsupported {
-		if os.Getenv(name) != "" {
-			return failf(ErrInvalid, "%s is set, and this version of Cairn does not support it; unset it", name)
-		}
+	if os.Getenv("CAIRN_KEY_FILE") != "" { // a user who names a key must not get plain text in the bucket
+		return failf(ErrInvalid, "CAIRN_KEY_FILE is set, and this version of Cairn does not support it; unset it")
 	}
-	if mode := os.Getenv("CAIRN_MODE"); mode != "" && mode != modeGitOnly {
-		return failf(ErrInvalid, "CAIRN_MODE is %q, and this version of Cairn supports only %s; unset it", mode, modeGitOnly)
+	o.Mode = cmp.Or(o.Mode, Mode(os.Getenv("CAIRN_MODE")))
+	if err := o.Mode.check("--mode or CAIRN_MODE"); err != nil {
+		return err
+	}
+	o.Token, o.Server = cmp.Or(o.Token, os.Getenv("CAIRN_TOKEN")), strings.TrimRight(cmp.Or(o.Server, os.Getenv("CAIRN_SERVER")), "/")
+	if server, err := url.Parse(o.Server); o.Server != "" && (err != nil || server.Scheme != "http" && server.Scheme != "https" || server.Host == "" || server.User != nil) {
+		return failf(ErrInvalid, "--server or CAIRN_SERVER is not an address of the form https://host, without a password")
+	}
+	if strings.ContainsFunc(o.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return failf(ErrInvalid, "--token or CAIRN_TOKEN holds a space, a line ending or a character outside ASCII; remove it")
 	}
 	o.Author = cmp.Or(o.Author, os.Getenv("CAIRN_AUTHOR"))
 	if o.Workspace = cmp.Or(o.Workspace, os.Getenv("CAIRN_WORKSPACE")); o.Workspace != "" && !isLabel(o.Workspace) {
 		return errNotLabel("workspace name", o.Workspace)
 	}
-	if o.Store = cmp.Or(o.Store, os.Getenv("CAIRN_STORE")); o.Store != "" {
-		if o.Store, err = canonicalStore(o.Store); err != nil {
-			return err
+	for variable, address := range map[string]*string{"CAIRN_STORE": &o.Store, "CAIRN_FALLBACK_STORE": &o.FallbackStore} {
+		if *address = cmp.Or(*address, os.Getenv(variable)); *address != "" {
+			if *address, err = canonicalStore(*address); err != nil {
+				return err
+			}
 		}
 	}
 	return o.completeHome()

@@ -36,7 +36,7 @@ func (w *Workspace) Release(ctx context.Context, paths ...string) (result *Check
 				return err
 			}
 		}
-		result, err = checkpoint(ctx, dir, save)
+		result, err = w.checkpoint(ctx, dir, save)
 		return err
 	})
 	return result, err

@@ -18,6 +18,9 @@ type RestoreOptions struct {
 	Ref string
 	// ForeignDeps restores dependencies that were installed on another platform.
 	ForeignDeps bool
+	// SkipArchives goes by the log alone. Without it a restore of main needs an answer
+	// from the fallback store too, which may hold the last work of a pod that died degraded.
+	SkipArchives bool
 	// Forget is as in [CheckpointOptions].
 	Forget bool
 }
@@ -35,7 +38,9 @@ type RestoreResult struct {
 	// KeptChanges is set if the directory still has unsaved changes of its own.
 	KeptChanges bool `json:"kept_changes"`
 	// DepsLeftOut is set if dependencies must be installed again.
-	DepsLeftOut  bool     `json:"deps_left_out"`
+	DepsLeftOut bool `json:"deps_left_out"`
+	// FromArchive is set if the content was read from an archive.
+	FromArchive  bool     `json:"from_archive"`
 	FilesWritten int      `json:"files_written"`
 	FilesRemoved int      `json:"files_removed"`
 	BytesWritten int64    `json:"bytes_written"`
@@ -55,6 +60,9 @@ func (w *Workspace) Restore(ctx context.Context, options RestoreOptions) (result
 	if w.Name() == "" {
 		return nil, w.errUnnamed(ctx)
 	}
+	if w.pod != nil {
+		return w.pod.restore(ctx, options)
+	}
 	author, err := w.author()
 	if err != nil {
 		return nil, err
@@ -63,18 +71,40 @@ func (w *Workspace) Restore(ctx context.Context, options RestoreOptions) (result
 		return nil, err
 	}
 	err = w.write(ctx, options.Forget, func(dir *workdir.Dir) error {
-		done, err := dir.Restore(ctx, workdir.RestoreOptions{Ref: options.Ref, ForeignDeps: options.ForeignDeps, Author: author})
+		done, err := dir.Restore(ctx, workdir.RestoreOptions{Ref: options.Ref, ForeignDeps: options.ForeignDeps, SkipArchives: options.SkipArchives, Author: author})
 		if err == nil {
-			result = restoreResult(dir.Workspace, done)
+			result = w.restoreResult(done)
 		}
 		return err
 	})
 	return result, err
 }
 
-func restoreResult(workspace string, done *workdir.Restored) *RestoreResult {
+// restore is all that a restore may do under a running agent: catch up.
+func (p *Pod) restore(ctx context.Context, options RestoreOptions) (result *RestoreResult, err error) {
+	if options.Ref != "" || options.Forget {
+		return nil, failf(ErrConflict, "`cairn run` is live here, and keeps the directory at the head; `cairn rollback REF` goes back")
+	}
+	if err := p.Sync(ctx); err != nil {
+		return nil, err
+	}
+	err = p.with(ctx, prompt, func(_ context.Context, dir *workdir.Dir) error {
+		result = p.w.restoreResult(&workdir.Restored{Log: dir.State.Log, Version: dir.State.Lineage})
+		return nil
+	})
+	if err == nil && p.Health().Fenced {
+		return nil, errFenced()
+	}
+	return result, err
+}
+
+func errFenced() error {
+	return failf(ErrConflict, "a newer pod has claimed the workspace, so this one cannot go to main; do it there, or start this one again")
+}
+
+func (w *Workspace) restoreResult(done *workdir.Restored) *RestoreResult {
 	result := &RestoreResult{
-		Workspace: workspace, Rescued: done.Log.Rescued(), SavedTo: done.Rescued, KeptChanges: done.KeptChanges, DepsLeftOut: done.DepsLeftOut,
+		Workspace: w.Name(), FromArchive: done.FromArchive || done.Version.Archived, Rescued: done.Log.Rescued(), SavedTo: done.Rescued, KeptChanges: done.KeptChanges, DepsLeftOut: done.DepsLeftOut,
 		FilesWritten: done.Written, FilesRemoved: done.Removed, BytesWritten: done.Bytes, Warnings: append([]string{}, done.Warnings...),
 	}
 	version := done.Version
@@ -84,6 +114,15 @@ func restoreResult(workspace string, done *workdir.Restored) *RestoreResult {
 	result.Checkpoint = new(labelsOf(done.Log).checkpoint(version.Checkpoint))
 	warnf := func(format string, args ...any) {
 		result.Warnings = append(result.Warnings, fmt.Sprintf(format, args...))
+	}
+	for _, recovered := range done.Recovered {
+		warnf("took in the archive that %q left while it could not reach the log, on %s", recovered.Writer, recovered.Branch)
+		if recovered.Partial {
+			warnf("that archive lacks its dependencies, so they are those of the save before it; reinstall them")
+		}
+	}
+	if claim := done.Log.Claim; claim.Fallback != "" && !claim.Ended && claim.Fallback != w.fallback {
+		warnf("the last pod kept its archives in %q; if it died degraded, start again with that as CAIRN_FALLBACK_STORE", claim.Fallback)
 	}
 	if from := version.Platform; done.DepsLeftOut {
 		warnf("dependencies were left out, as they were installed on %q; reinstall them, or restore with --foreign-deps",

@@ -143,9 +143,17 @@ func (w *Workspace) move(ctx context.Context, kind workdir.MoveKind, ref string,
 		return nil, err
 	}
 	err = w.change(ctx, func(dir *workdir.Dir) error {
+		if dir.Pod && !options.DryRun {
+			if err := w.pod.readyToMove(ctx, dir, kind); err != nil {
+				return err
+			}
+		}
 		moved, err := dir.Move(ctx, move)
 		if moved == nil {
 			return err
+		}
+		if err == nil && !options.DryRun && dir.Pod && dir.Unsettled() {
+			w.pod.takeIn(ctx, dir, &moved.Saved)
 		}
 		result = changeResult(dir, moved, options.DryRun)
 		switch {
@@ -154,9 +162,27 @@ func (w *Workspace) move(ctx context.Context, kind workdir.MoveKind, ref string,
 		case options.DryRun:
 			return nil
 		}
+		result.shadow(ctx, dir)
 		return result.shortfall(moved.Outage)
 	})
+	if w.pod != nil && result != nil && result.Created && !result.DryRun {
+		w.pod.options.AfterChange()
+	}
 	return result, err
+}
+
+// readyToMove has a pod take in what is new on main first, so that a move starts from the head.
+func (p *Pod) readyToMove(ctx context.Context, dir *workdir.Dir, kind workdir.MoveKind) error {
+	if err := dir.CatchUpLog(ctx); err != nil {
+		return err
+	}
+	if kind == workdir.Merge && !dir.Owns() {
+		return errFenced()
+	}
+	if dir.Unsettled() {
+		return p.settle(ctx, dir)
+	}
+	return nil
 }
 
 func changeResult(dir *workdir.Dir, moved *workdir.Moved, dryRun bool) *ChangeResult {

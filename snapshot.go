@@ -35,6 +35,8 @@ type Snapshots struct {
 	Dir string
 	// Options find a directory's workspace. Only a snapshot of a Ref needs the store.
 	Options Options
+
+	only string // the one directory of a pod
 }
 
 // SnapshotOptions say what a snapshot holds. By default that is source, less what
@@ -126,7 +128,7 @@ func (s Snapshots) locate(slug, buildID string) (snapshot.Shelf, snapshot.Key, e
 	if err != nil {
 		return "", key, err
 	}
-	source, _ := realPath(filepath.Join(s.Root, slug))
+	source, _ := s.source(slug)
 	if own, _ := realPath(filepath.Dir(shelf.Path(key))); listing.Within(source, own) || listing.Within(own, source) {
 		return "", key, failf(ErrInvalid, "the snapshots would go in %s, which overlaps the directory to freeze; name another place for them", own)
 	}
@@ -151,7 +153,7 @@ func (s Snapshots) Create(ctx context.Context, slug, buildID string, options Sna
 	if making.Dockerfile, err = cleanPath(options.Dockerfile); err != nil {
 		return nil, err
 	}
-	source, err := realPath(filepath.Join(s.Root, slug))
+	source, err := s.source(slug)
 	if err != nil {
 		return nil, err
 	}

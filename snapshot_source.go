@@ -3,7 +3,7 @@ package cairn
 import (
 	"cmp"
 	"context"
-	"strings"
+	"path/filepath"
 
 	"github.com/cairn-workspaces/cairn/internal/gitview"
 	"github.com/cairn-workspaces/cairn/internal/listing"
@@ -25,8 +25,11 @@ func (s Snapshots) liveRules(ctx context.Context, source string) (scan.Options, 
 	if !known || err != nil {
 		return rules, err
 	}
-	if w.name, w.store = binding.Workspace, string(binding.Store); !strings.HasPrefix(w.store, s3Scheme) {
+	if w.name, w.store, w.fallback = binding.Workspace, string(binding.Store), string(binding.Fallback); filepath.IsAbs(w.store) {
 		w.remote.Path = w.store
+	}
+	if filepath.IsAbs(w.fallback) {
+		w.archives.Path = w.fallback
 	}
 	moving := false
 	err = w.run(w.name, false, func(dir *workdir.Dir) error {
@@ -39,7 +42,7 @@ func (s Snapshots) liveRules(ctx context.Context, source string) (scan.Options, 
 		return rules, err
 	}
 	// Half of a rollback is no tree to build.
-	if w.remote, err = openStore(ctx, w.store); err != nil {
+	if err = w.openStores(ctx); err != nil {
 		return rules, err
 	}
 	err = w.write(ctx, false, func(dir *workdir.Dir) error {
@@ -69,4 +72,17 @@ func (s Snapshots) stored(ctx context.Context, source, slug, ref string) (stored
 		return err
 	})
 	return stored, err
+}
+
+// snapshots returns the snapshots of the workspace's own directory, whatever that is called.
+func (w *Workspace) snapshots(dir string) (s Snapshots, slug string) {
+	if slug = filepath.Base(w.root); !isLabel(slug) {
+		slug = w.Name()
+	}
+	return Snapshots{Root: filepath.Dir(w.root), Dir: dir, Options: w.options, only: w.root}, slug
+}
+
+// source returns the directory that a slug stands for.
+func (s Snapshots) source(slug string) (string, error) {
+	return realPath(cmp.Or(s.only, filepath.Join(s.Root, slug)))
 }

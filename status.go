@@ -14,13 +14,16 @@ type Status struct {
 	Workspace string `json:"workspace"` // empty if the directory has none yet
 	Store     string `json:"store"`
 	Root      Path   `json:"root"`
-	Mode      string `json:"mode"`
+	Mode      Mode   `json:"mode"`
 	// Degraded is set if the store does not answer, which StoreError explains, or
-	// captures wait for it.
+	// captures wait for it. Under a pod it is the pod's own state.
 	Degraded   bool   `json:"degraded"`
 	StoreError string `json:"store_error,omitempty"`
 	// Rescued is the branches that hold work which is not on main.
 	Rescued []string `json:"rescued"`
+
+	// Pod is nil unless the call went through one.
+	Pod *Health `json:"pod"`
 
 	// Checkpoint is the last durable one that the directory holds, if any.
 	Checkpoint *Checkpoint `json:"checkpoint"`
@@ -68,6 +71,10 @@ func (w *Workspace) Status(ctx context.Context) (status *Status, err error) {
 	if err := w.checkRoot(); err != nil {
 		return nil, err
 	}
+	if w.pod != nil { // it may be asked in an outage, and must answer
+		w = w.clone()
+		w.remote = w.remote.With(w.pod.brisk)
+	}
 	err = w.look(ctx, func(dir *workdir.Dir) error {
 		latest := sync.OnceValues(func() (wslog.State, error) {
 			if dir.Workspace == "" {
@@ -77,7 +84,7 @@ func (w *Workspace) Status(ctx context.Context) (status *Status, err error) {
 		})
 		go func() { _, _ = latest() }() // beside the scan
 		status = &Status{
-			Workspace: dir.Workspace, Store: w.store, Root: Path(w.root), Mode: modeGitOnly, Restoring: dir.State.Restoring != nil || dir.State.Moving,
+			Workspace: dir.Workspace, Store: w.store, Root: Path(w.root), Restoring: dir.State.Restoring != nil || dir.State.Moving,
 			Pending: []Checkpoint{}, Unsaved: []Change{}, Private: []Note{}, Problems: []Note{}, Warnings: []string{},
 		}
 		hasLineage := false
@@ -99,6 +106,11 @@ func (w *Workspace) Status(ctx context.Context) (status *Status, err error) {
 			log, status.StoreError = dir.State.Log, err.Error()
 		}
 		status.addHistory(dir, log, hasLineage)
+		if status.Mode = w.modeResult(log.Settings.Mode).Effective; w.pod != nil {
+			status.Pod = new(w.pod.Health())
+			status.Degraded = status.Pod.Degraded
+			status.Behind = status.Pod.Fenced || log.Fences(dir.State.Lineage)
+		}
 		return ctx.Err()
 	})
 	if err != nil {
@@ -122,7 +134,7 @@ func (s *Status) addHistory(dir *workdir.Dir, log wslog.State, hasLineage bool) 
 		s.Pending = append(s.Pending, labels{}.checkpoint(waiting.Checkpoint))
 	}
 	s.Rescued, s.Degraded = log.Rescued(), s.StoreError != "" || len(s.Pending) > 0
-	s.Behind = log.Last != 0 && (!hasLineage || lineage.Branch != wslog.Main || lineage.Entry != log.Branches[wslog.Main])
+	s.Behind = log.Last != 0 && (!hasLineage || lineage.Branch != wslog.Main || lineage.Entry != log.Branches[wslog.Main] || log.Fences(lineage))
 }
 
 // Explanation is a path's class, and the reason for it.

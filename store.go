@@ -46,16 +46,19 @@ func defaultStore() (string, error) {
 }
 
 // openStore opens a canonical address. It makes no request.
-func openStore(ctx context.Context, address string) (workdir.Remote, error) {
+func openStore(ctx context.Context, address string, traffic *store.Traffic) (workdir.Remote, error) {
 	if strings.HasPrefix(address, s3Scheme) {
 		bucket, err := s3store.New(ctx, address)
 		if err != nil {
 			return workdir.Remote{}, failf(ErrInvalid, "%w", err)
 		}
-		return workdir.Remote{Store: store.WithRetry(bucket, store.DefaultPolicy), Endpoint: bucket.Endpoint()}, nil
+		retrying := func(policy store.Policy) store.Store {
+			return store.WithRetry(store.WithTraffic(bucket, traffic), policy)
+		}
+		return workdir.Remote{Endpoint: bucket.Endpoint(), Retrying: retrying}.With(store.DefaultPolicy), nil
 	}
 	dir := dirstore.New(address)
-	remote := workdir.Remote{Store: dir, Path: address, Make: dir.Init}
+	remote := workdir.Remote{Store: store.WithTraffic(dir, traffic), Path: address, Make: dir.Init}
 	// Any other directory that is missing may be a volume that failed to mount.
 	if own, err := defaultStore(); err == nil && own == address {
 		return remote, dir.Init()

@@ -75,13 +75,9 @@ func (w *Workspace) tag(ctx context.Context, name func() string, options TagOpti
 	}
 	var target wslog.Checkpoint
 	var incomplete error
-	makeTag := func(dir *workdir.Dir) error {
-		tag, created, outage, err := dir.Tag(ctx, name(), target, options.Message, tagger)
-		if err != nil {
-			return err
-		}
-		result = &TagResult{Tag: tagOf(tag), Created: created, Durable: outage == nil}
-		return cmp.Or(errNotDurable(outage), incomplete)
+	makeTag := func(dir *workdir.Dir) (err error) {
+		result, err = tagCheckpoint(ctx, dir, name(), target, options.Message, tagger)
+		return cmp.Or(err, incomplete)
 	}
 	if options.Ref != "" {
 		err = w.change(ctx, func(dir *workdir.Dir) (err error) {
@@ -100,7 +96,7 @@ func (w *Workspace) tag(ctx context.Context, name func() string, options TagOpti
 		return nil, err
 	}
 	err = w.write(ctx, false, func(dir *workdir.Dir) error {
-		if _, incomplete = checkpoint(ctx, dir, save); incomplete != nil && !errors.Is(incomplete, ErrIncomplete) {
+		if _, incomplete = w.checkpoint(ctx, dir, save); incomplete != nil && !errors.Is(incomplete, ErrIncomplete) {
 			if failure, ours := errors.AsType[*Error](incomplete); ours {
 				return failf(failure.Code, "no tag was made: %w", incomplete)
 			}
@@ -110,6 +106,14 @@ func (w *Workspace) tag(ctx context.Context, name func() string, options TagOpti
 		return makeTag(dir)
 	})
 	return result, err
+}
+
+func tagCheckpoint(ctx context.Context, dir *workdir.Dir, name string, target wslog.Checkpoint, message string, tagger gitview.Author) (*TagResult, error) {
+	tag, created, outage, err := dir.Tag(ctx, name, target, message, tagger)
+	if err != nil {
+		return nil, err
+	}
+	return &TagResult{Tag: tagOf(tag), Created: created, Durable: outage == nil}, errNotDurable(outage)
 }
 
 // Tags returns the workspace's tags, newest first.

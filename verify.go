@@ -45,7 +45,7 @@ func (w *Workspace) Verify(ctx context.Context, options VerifyOptions) (_ *Verif
 	}
 	meter := w.options.meter()
 	defer meter.Stop()
-	log := wslog.New(&pack.Reader{Store: w.remote, Workspace: name})
+	log := wslog.New(&pack.Reader{Store: w.remote, Archives: w.archives.Store, Workspace: name})
 	found, err := verify.Run(ctx, log, !options.SkipData, meter)
 	if err != nil {
 		return nil, err

@@ -12,7 +12,9 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/gitview"
 	"github.com/cairn-workspaces/cairn/internal/listing"
 	"github.com/cairn-workspaces/cairn/internal/local"
+	"github.com/cairn-workspaces/cairn/internal/store"
 	"github.com/cairn-workspaces/cairn/internal/workdir"
+	"github.com/cairn-workspaces/cairn/internal/wslog"
 )
 
 // Workspace is a directory, and its history in a store. It holds nothing open, and
@@ -22,6 +24,11 @@ type Workspace struct {
 	root    string
 	store   string
 	remote  workdir.Remote
+	// fallback is the address of archives, unless that is the store.
+	fallback string
+	archives workdir.Remote
+	traffic  *store.Traffic
+	pod      *Pod // through which it writes, if it is a pod's
 
 	mu   sync.Mutex
 	name string // empty until the first checkpoint, if none was given
@@ -32,6 +39,18 @@ type Workspace struct {
 // It makes no request, and dir need not exist until it is saved.
 func Open(ctx context.Context, dir string, options Options) (_ *Workspace, err error) {
 	defer explain(&err)
+	w, err := locate(dir, options)
+	if err != nil {
+		return nil, err
+	}
+	if err := w.openStores(ctx); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// locate is Open without the stores.
+func locate(dir string, options Options) (_ *Workspace, err error) {
 	if err := options.complete(); err != nil {
 		return nil, err
 	}
@@ -45,14 +64,60 @@ func Open(ctx context.Context, dir string, options Options) (_ *Workspace, err e
 	}
 	w.name = cmp.Or(options.Workspace, remembered.Workspace)
 	if w.store = cmp.Or(options.Store, string(remembered.Store)); w.store == "" {
-		if w.store, err = defaultStore(); err != nil {
-			return nil, err
-		}
+		w.store, err = defaultStore()
 	}
-	if w.remote, err = openStore(ctx, w.store); err != nil {
-		return nil, err
+	if w.fallback = options.FallbackStore; w.fallback == "" && w.store == string(remembered.Store) {
+		w.fallback = string(remembered.Fallback)
 	}
-	return w, nil
+	if w.fallback == w.store {
+		w.fallback = ""
+	}
+	return w, err
+}
+
+func (w *Workspace) openStores(ctx context.Context) (err error) {
+	w.traffic = new(store.Traffic)
+	if w.remote, err = openStore(ctx, w.store, w.traffic); err == nil && w.fallback != "" {
+		w.archives, err = openStore(ctx, w.fallback, w.traffic)
+	}
+	return err
+}
+
+// Location is where a directory's workspace is, and where its pod would be.
+type Location struct {
+	Root, Store, Home string
+	// Workspace is empty if the directory has none yet.
+	Workspace string
+	// Socket is the path at which `cairn run` listens for the directory, if it is live.
+	Socket string
+}
+
+// Locate finds a workspace as [Open] does, and needs nothing of a store's settings.
+func Locate(dir string, options Options) (_ Location, err error) {
+	defer explain(&err)
+	w, err := locate(dir, options)
+	if err != nil {
+		return Location{}, err
+	}
+	return w.Location(), nil
+}
+
+// Location returns where the workspace is.
+func (w *Workspace) Location() Location {
+	return Location{Root: w.root, Store: w.store, Home: w.options.Home, Workspace: w.Name(), Socket: w.home().Socket(w.root)}
+}
+
+func (w *Workspace) clone() *Workspace {
+	return &Workspace{
+		options: w.options, root: w.root, store: w.store, remote: w.remote, fallback: w.fallback, archives: w.archives, traffic: w.traffic, pod: w.pod, name: w.Name(),
+	}
+}
+
+// As returns the workspace with another author for new checkpoints. Empty keeps this one's.
+func (w *Workspace) As(author string) *Workspace {
+	other := w.clone()
+	other.options.Author = cmp.Or(author, w.options.Author)
+	return other
 }
 
 // findRoot moves the root up to the nearest directory that remembers a workspace.
@@ -93,7 +158,11 @@ func (w *Workspace) Name() string {
 func (w *Workspace) home() local.Home { return local.Home(w.options.Home) }
 
 func (w *Workspace) binding(name string) local.Binding {
-	return local.Binding{Root: Path(w.root), Store: Path(w.store), Workspace: name}
+	return local.Binding{Root: Path(w.root), Store: Path(w.store), Workspace: name, Fallback: Path(w.fallback)}
+}
+
+func (w *Workspace) config(name string) workdir.Config {
+	return workdir.Config{Binding: w.binding(name), Home: w.home(), Remote: w.remote, Archives: w.archives, Mode: wslog.Mode(w.options.Mode)}
 }
 
 // checkRoot refuses a directory that cannot be a workspace.
@@ -105,7 +174,7 @@ func (w *Workspace) checkRoot() error {
 	if w.root == "/" || w.root == home {
 		return failf(ErrInvalid, "%s is too broad to be a workspace; run Cairn in a project's directory", w.root)
 	}
-	for _, own := range []string{w.options.Home, w.remote.Path} {
+	for _, own := range []string{w.options.Home, w.remote.Path, w.archives.Path} {
 		if own != "" && listing.Within(w.root, own) {
 			return failf(ErrInvalid, "the workspace %s lies in Cairn's own directory %s; keep the store and CAIRN_HOME apart from it", w.root, own)
 		}
@@ -153,6 +222,12 @@ func (w *Workspace) change(ctx context.Context, do func(*workdir.Dir) error) err
 // write runs an operation under the directory's lock. If the workspace has no name
 // yet, it takes the one that a writer before it chose, or makes one.
 func (w *Workspace) write(ctx context.Context, forget bool, do func(*workdir.Dir) error) error {
+	switch {
+	case w.pod != nil && forget:
+		return failf(ErrConflict, "a running pod cannot forget its state; stop it first")
+	case w.pod != nil:
+		return w.pod.write(ctx, do)
+	}
 	unlock, err := w.home().Lock(ctx, w.root)
 	if err != nil {
 		return err
@@ -176,9 +251,10 @@ func (w *Workspace) write(ctx context.Context, forget bool, do func(*workdir.Dir
 }
 
 func (w *Workspace) run(name string, forget bool, do func(*workdir.Dir) error) error {
-	meter := w.options.meter()
-	defer meter.Stop()
-	dir, err := workdir.Open(workdir.Config{Binding: w.binding(name), Home: w.home(), Remote: w.remote, Progress: meter}, forget)
+	config := w.config(name)
+	config.Progress = w.options.meter()
+	defer config.Progress.Stop()
+	dir, err := workdir.Open(config, forget)
 	if os.IsNotExist(err) {
 		return w.errNoRoot()
 	}

@@ -23,10 +23,8 @@ func measureScale(ctx context.Context, l *lab, out *table) error {
 	if err != nil {
 		return err
 	}
-	for n := 1; n < l.scale; n++ {
-		if err := addVariant(ctx, smallDir, filepath.Join(largeDir, fmt.Sprint("variant-", n))); err != nil {
-			return err
-		}
+	if err := l.addVariants(ctx, largeDir); err != nil {
+		return err
 	}
 	var small, large footprint
 	for range min(l.repeats, maxScaledRepeats) {
@@ -44,6 +42,16 @@ func measureScale(ctx context.Context, l *lab, out *table) error {
 		out.add(fmt.Sprintf("%s: %s, time", label, phase), large[i].times,
 			fmt.Sprintf("%.2fx the %.3f s at 1x", slowdown, small[i].times.median().Seconds()),
 			verdict{fmt.Sprintf("at most %dx", l.scale), slowdown <= float64(l.scale)})
+	}
+	return nil
+}
+
+// addVariants gives a copy of the workspace many times its files.
+func (l *lab) addVariants(ctx context.Context, dir string) error {
+	for n := 1; n < l.scale; n++ {
+		if err := addVariant(ctx, l.workspace, filepath.Join(dir, fmt.Sprint("variant-", n))); err != nil {
+			return err
+		}
 	}
 	return nil
 }

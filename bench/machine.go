@@ -19,6 +19,7 @@ type machine struct {
 	contender        *contender
 	dir, state       string
 	endpoint, bucket string
+	mode             string // Cairn's, if not its default
 	editor           *editor
 	origin           *machine   // the machine that filled the bucket
 	loaded           *memoryDir // the floor's bucket
@@ -28,23 +29,28 @@ type machine struct {
 
 // run runs a command in the workspace.
 func (m *machine) run(ctx context.Context, argv ...string) ([]byte, error) {
+	output, err := execute(ctx, m.dir, m.env(), argv...)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", m.contender.name, err)
+	}
+	return output, nil
+}
+
+func (m *machine) env() []string {
 	url := m.endpoint + "/" + m.bucket
-	output, err := execute(ctx, m.dir, slices.Concat(m.setup.env, s3test.Env(m.endpoint), []string{
+	return slices.Concat(m.setup.env, s3test.Env(m.endpoint), []string{
 		"STATE=" + m.state,
 		"ORIGIN_STATE=" + m.origin.state,
 		"BUCKET_URL=" + url,
 		"CAIRN_STORE=s3://" + m.bucket + "/cairn",
 		"CAIRN_WORKSPACE=bench",
 		"CAIRN_HOME=" + m.state,
+		"CAIRN_MODE=" + m.mode,
 		"RESTIC_REPOSITORY=s3:" + url,
 		"RESTIC_PASSWORD=bench",
 		"RESTIC_CACHE_DIR=" + m.state,
 		"AWS_DEFAULT_REGION=" + s3test.Region, // or restic asks the server
-	}), argv...)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", m.contender.name, err)
-	}
-	return output, nil
+	})
 }
 
 // timed runs one step, with nobody else's dirty pages left to write.

@@ -31,6 +31,9 @@ type job struct {
 
 var jobs = []job{
 	{"turn", "A turn, with 3 files edited", measureTurn},
+	{"pod", "A turn through `cairn run`, from the command's start to its exit", measurePodTurn},
+	{"flush", "A flush call, and an idle pod, on loopback", measureFlush},
+	{"modes", "The modes under `cairn run`, through the proxy", measureModes},
 	{"traffic", "Sent per turn", measureTraffic},
 	{"cold", "Cold start", measureColdStart},
 	{"history", "Cold start after many turns, through the proxy", measureLongHistory},

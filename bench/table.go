@@ -60,6 +60,9 @@ func (t timings) over(other timings) float64 { return t.median().Seconds() / oth
 
 // String gives the median and the range.
 func (t timings) String() string {
+	if ms := float64(time.Millisecond); t.median() < 50*time.Millisecond {
+		return fmt.Sprintf("%.1f ms (%.1f to %.1f)", float64(t.median())/ms, float64(slices.Min(t))/ms, float64(slices.Max(t))/ms)
+	}
 	return fmt.Sprintf("%.3f s (%.3f to %.3f)", t.median().Seconds(), slices.Min(t).Seconds(), slices.Max(t).Seconds())
 }
 

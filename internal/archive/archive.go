@@ -1,4 +1,5 @@
-// Package archive writes a listing as a file that ordinary tools open.
+// Package archive writes a listing as files that ordinary tools open: an export, or
+// the two tarballs of an archive, which Cairn also reads as if they were packs.
 package archive
 
 import (

@@ -86,8 +86,9 @@ func (s *Scope) openRepo(found *gitrepo.Repo, dir string) repo {
 	var opened repo
 	if found == nil {
 		found = &gitrepo.Repo{Config: gitrepo.Global()}
-	} else if index, err := found.Index(); err == nil {
+	} else if index, version, err := s.options.Memo.index(found); err == nil {
 		opened.index = index
+		s.note(version)
 	} else {
 		opened.indexLost = true
 		s.warnf("the git index of %s cannot be read, so what was source stays source: %v", wire.Path(dir), err)
@@ -96,6 +97,7 @@ func (s *Scope) openRepo(found *gitrepo.Repo, dir string) repo {
 		opened.ignore = opened.ignore.Push(s.label(file), "", s.read(file))
 	}
 	opened.foldsCase, opened.info = found.Config.IgnoreCase, s.read(found.InfoAttributes)
+	s.note(opened.foldsCase)
 	opened.addAttributes(s.read(found.Config.AttributesFile))
 	return opened
 }
@@ -144,6 +146,7 @@ func (s *Scope) read(file string) []byte {
 		return nil
 	}
 	data, err := gitrepo.ReadSmall(file)
+	s.note(string(data))
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
 	case errors.Is(err, fs.ErrPermission) && !strings.HasPrefix(file, s.root+"/"):

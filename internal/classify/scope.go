@@ -23,6 +23,7 @@ type Options struct {
 	First bool
 	// Warn hears of rule files that cannot be used. It may be called concurrently.
 	Warn func(message string)
+	Memo *Memo
 }
 
 // Scope holds the rules in force in one directory. It does not change once

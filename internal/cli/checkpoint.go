@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -37,6 +38,9 @@ Exit 0 means that the store alone can bring these bytes back.`,
 					return usagef("--meta %q is not of the form KEY=VALUE", pair)
 				}
 				options.Meta[key] = value
+			}
+			if text := a.getenv("CAIRN_LFS_THRESHOLD"); options.LFSThreshold == 0 { // a pod does not have the caller's variables
+				options.LFSThreshold, _ = strconv.ParseInt(text, 10, 64)
 			}
 			result, err := w.Checkpoint(ctx, options)
 			if result == nil {

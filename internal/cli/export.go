@@ -29,20 +29,26 @@ func (a *app) export() *cobra.Command {
   cairn --workspace shop export main --with deps,state | tar x`,
 		Args:              arguments(0, 1),
 		ValidArgsFunction: a.completeRef,
-		RunE: a.withWorkspace(func(ctx context.Context, w *cairn.Workspace, args []string) error {
-			options.Ref, options.Format = argument(args, 0), cmp.Or(options.Format, formatOf(output))
-			var result *cairn.ExportResult
-			err := a.writeArchive(output, func(out io.Writer) (err error) {
-				result, err = w.Export(ctx, out, options)
-				return err
-			})
-			if err != nil || output == toStdout {
-				return err
-			}
-			return a.present(result, nil, func() {
-				a.printf("Wrote checkpoint %d to %s: %s (%s)\n", result.Checkpoint.Number, printable(output), counted(result.Files, "file"), size(result.Bytes))
-			})
-		}),
+	}
+	export := func(ctx context.Context, w *cairn.Workspace, args []string) error {
+		options.Ref, options.Format = argument(args, 0), cmp.Or(options.Format, formatOf(output))
+		var result *cairn.ExportResult
+		err := a.writeArchive(output, func(out io.Writer) (err error) {
+			result, err = w.Export(ctx, out, options)
+			return err
+		})
+		if err != nil || output == toStdout {
+			return err
+		}
+		return a.present(result, nil, func() {
+			a.printf("Wrote checkpoint %d to %s: %s (%s)\n", result.Checkpoint.Number, printable(output), counted(result.Files, "file"), size(result.Bytes))
+		})
+	}
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if output == toStdout {
+			return a.withWorkspace(export)(command, args)
+		}
+		return a.here(export)(command, args) // a pod may see other files
 	}
 	command.Flags().StringVarP(&output, "output", "o", toStdout, "the `FILE` to write")
 	command.Flags().StringVar((*string)(&options.Format), "format", "", "tar, tar.gz or zip (default: by the file's ending, or tar)")

@@ -8,8 +8,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -31,15 +33,26 @@ const (
 
 // app is one run of the command.
 type app struct {
+	args    []string
+	getenv  func(string) string
 	dir     string
 	options cairn.Options
 	json    bool
 
-	out      *bufio.Writer
-	paint    palette // for out
-	bar      *progressBar
-	exitCode int  // of a command that was run for the user
-	answered bool // the JSON value has been printed
+	// pod is set if the command was forwarded to this process, from one in cwd.
+	pod *cairn.Workspace
+	cwd string
+
+	out             *bufio.Writer
+	errOut          io.Writer
+	paint, errPaint palette
+	bar             *progressBar
+	exitCode        int  // of a command that was run for the user
+	answered        bool // the JSON value has been printed
+}
+
+func newApp(args []string, out, errOut io.Writer) *app {
+	return &app{args: args, getenv: os.Getenv, out: bufio.NewWriterSize(out, 64<<10), errOut: errOut}
 }
 
 // Main runs the command with the process's arguments, and returns its exit code.
@@ -47,11 +60,18 @@ func Main() int {
 	tuneCollector()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	a := &app{out: bufio.NewWriterSize(os.Stdout, 64<<10), paint: paletteFor(os.Stdout)}
-	command, err := a.root().ExecuteContextC(ctx)
+	a := newApp(os.Args[1:], os.Stdout, os.Stderr)
+	a.paint, a.errPaint = paletteFor(os.Stdout), paletteFor(os.Stderr)
+	return a.execute(ctx)
+}
+
+func (a *app) execute(ctx context.Context) int {
+	root := a.root()
+	root.SetArgs(append([]string{}, a.args...)) // nil would mean the process's own
+	command, err := root.ExecuteContextC(ctx)
 	if _, ours := errors.AsType[*cairn.Error](err); err != nil && !ours {
 		// Cobra may have stopped before it reached the flag.
-		a.json = a.json || slices.Contains(os.Args[1:], "--json") || slices.Contains(os.Args[1:], "--json=true")
+		a.json = a.json || slices.Contains(a.args, "--json") || slices.Contains(a.args, "--json=true")
 		// Its suggestions come on lines of their own.
 		cause := strings.NewReplacer("\n\nDid you mean this?\n\t", "; did you mean ", "\n\t", " or ", "\n", "").Replace(err.Error())
 		err = usagef("%s; see `%s --help`", cause, command.CommandPath())
@@ -90,12 +110,15 @@ paths, 4 saved on a rescued branch, 5 captured but not yet in the store.`,
 	flags.StringVar(&a.options.Store, "store", "", "a directory or s3://bucket/prefix (CAIRN_STORE)")
 	flags.StringVarP(&a.options.Workspace, "workspace", "w", "", "the workspace's `NAME` (CAIRN_WORKSPACE)")
 	flags.StringVar(&a.options.Home, "home", "", "the `DIR` for local state (CAIRN_HOME)")
+	flags.StringVar(&a.options.FallbackStore, "fallback-store", "", "the `STORE` for archives (CAIRN_FALLBACK_STORE)")
+	flags.StringVar((*string)(&a.options.Mode), "mode", "", "override the workspace's sync `MODE` (CAIRN_MODE)")
 	flags.BoolVar(&a.json, "json", false, "print one JSON value")
 	// These fail only for a flag that does not exist.
 	_ = root.MarkPersistentFlagDirname("directory")
 	_ = root.MarkPersistentFlagDirname("home")
 	_ = root.RegisterFlagCompletionFunc("workspace", a.completeWorkspace)
-	root.AddCommand(a.checkpoint(), a.restore(), a.status(), a.log(), a.show(), a.diff(), a.ls(), a.cat(),
+	_ = root.RegisterFlagCompletionFunc("mode", cobra.FixedCompletions(modes, cobra.ShellCompDirectiveNoFileComp))
+	root.AddCommand(a.run(), a.hook(), a.mode(), a.parity(), a.checkpoint(), a.restore(), a.status(), a.log(), a.show(), a.diff(), a.ls(), a.cat(),
 		a.rollback(), a.revert(), a.undo(), a.merge(), a.branch(), a.tag(), a.publish(), a.release(), a.fork(), a.move(), a.export(), a.snapshot(),
 		a.workspaces(), a.verify(), a.doctor(), a.version())
 	root.InitDefaultCompletionCmd()
@@ -115,16 +138,37 @@ paths, 4 saved on a rescued branch, 5 captured but not yet in the store.`,
 	return root
 }
 
-// withWorkspace makes a command's body of a function that needs the workspace.
-func (a *app) withWorkspace(run func(ctx context.Context, w *cairn.Workspace, args []string) error) func(*cobra.Command, []string) error {
+// body is a command that needs the workspace.
+type body func(ctx context.Context, w *cairn.Workspace, args []string) error
+
+// withWorkspace runs a body in the directory's pod if that is live, and otherwise here.
+func (a *app) withWorkspace(run body) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
-		// An empty value is most likely a variable that was never set.
-		for _, name := range []string{"directory", "store", "workspace", "home"} {
-			if flag := command.Flag(name); flag.Changed && flag.Value.String() == "" {
-				return usagef("--%s is empty; give it a value, or leave it out", name)
+		if a.pod != nil {
+			if !filepath.IsAbs(a.dir) {
+				a.dir = filepath.Join(a.cwd, a.dir)
 			}
+			return run(command.Context(), a.pod.As(cmp.Or(a.options.Author, a.getenv("CAIRN_AUTHOR"))), args)
 		}
-		a.watchProgress()
+		if err := checkGlobals(command); err != nil {
+			return err
+		}
+		if taken, err := a.forward(command.Context()); taken || err != nil {
+			return err
+		}
+		return a.here(run)(command, args)
+	}
+}
+
+// here runs a body in this process.
+func (a *app) here(run body) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		if err := checkGlobals(command); err != nil {
+			return err
+		}
+		if command.Name() != "run" {
+			a.watchProgress()
+		}
 		w, err := cairn.Open(command.Context(), a.dir, a.options)
 		if err != nil {
 			return err
@@ -133,8 +177,18 @@ func (a *app) withWorkspace(run func(ctx context.Context, w *cairn.Workspace, ar
 	}
 }
 
+// checkGlobals refuses an empty value, which is most likely a variable that was never set.
+func checkGlobals(command *cobra.Command) error {
+	for _, name := range []string{"directory", "store", "workspace", "home", "fallback-store", "mode"} {
+		if flag := command.Flag(name); flag.Changed && flag.Value.String() == "" {
+			return usagef("--%s is empty; give it a value, or leave it out", name)
+		}
+	}
+	return nil
+}
+
 func (a *app) watchProgress() {
-	if a.json {
+	if a.json || !a.errPaint.terminal {
 		return
 	}
 	if a.bar = newProgressBar(os.Stderr); a.bar != nil {
@@ -158,7 +212,7 @@ func (a *app) finish(err error) int {
 	if err == nil {
 		return cmp.Or(a.exitCode, exitDone)
 	}
-	code, paint := exitFailed, paletteFor(os.Stderr)
+	code, paint := exitFailed, a.errPaint
 	switch {
 	case errors.Is(err, cairn.ErrInvalid):
 		code = exitUsage
@@ -169,6 +223,6 @@ func (a *app) finish(err error) int {
 	case errors.Is(err, cairn.ErrNotDurable):
 		code = exitNotDurable
 	}
-	fmt.Fprintln(os.Stderr, paint.wrap(paint.red("cairn:")+" "+printable(err.Error())))
-	return code
+	fmt.Fprintln(a.errOut, paint.wrap(paint.red("cairn:")+" "+printable(err.Error())))
+	return cmp.Or(a.exitCode, code)
 }

@@ -69,8 +69,7 @@ func (a *app) say(format string, args ...any) {
 func (a *app) warn(warnings ...string) {
 	_ = a.out.Flush()
 	for _, warning := range warnings {
-		paint := paletteFor(os.Stderr)
-		fmt.Fprintln(os.Stderr, paint.wrap(paint.yellow("warning:")+" "+printable(warning)))
+		fmt.Fprintln(a.errOut, a.errPaint.wrap(a.errPaint.yellow("warning:")+" "+printable(warning)))
 	}
 }
 

@@ -9,6 +9,11 @@ import (
 	"github.com/cairn-workspaces/cairn"
 )
 
+const (
+	foreignDepsHelp  = "restore dependencies that were installed on another platform"
+	skipArchivesHelp = "go by the log alone, without asking the fallback store for newer work"
+)
+
 func (a *app) restore() *cobra.Command {
 	var options cairn.RestoreOptions
 	command := &cobra.Command{
@@ -26,7 +31,9 @@ branch.`,
 		ValidArgsFunction: a.completeRef,
 		RunE: a.withWorkspace(func(ctx context.Context, w *cairn.Workspace, args []string) error {
 			options.Ref = argument(args, 0)
-			oversubscribe()
+			if a.pod == nil {
+				oversubscribe()
+			}
 			result, err := w.Restore(ctx, options)
 			if err != nil {
 				return err
@@ -34,7 +41,8 @@ branch.`,
 			return a.present(result, nil, func() { a.printRestoreResult(result) })
 		}),
 	}
-	command.Flags().BoolVar(&options.ForeignDeps, "foreign-deps", false, "restore dependencies that were installed on another platform")
+	command.Flags().BoolVar(&options.ForeignDeps, "foreign-deps", false, foreignDepsHelp)
+	command.Flags().BoolVar(&options.SkipArchives, "skip-archives", false, skipArchivesHelp)
 	command.Flags().BoolVar(&options.Forget, "forget", false, forgetHelp)
 	return command
 }

@@ -26,3 +26,11 @@ func oversubscribe() {
 		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 2)
 	}
 }
+
+// settle undoes tuneCollector for a process that stays, and mostly waits.
+func settle() {
+	if ballast != nil {
+		ballast = nil
+		debug.SetGCPercent(100)
+	}
+}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cairn-workspaces/cairn"
+	"github.com/cairn-workspaces/cairn/internal/daemon"
 )
 
 func (s *snapshots) exec() *cobra.Command {
@@ -72,8 +73,5 @@ func (s *snapshots) build(ctx context.Context, made *cairn.Snapshot, args []stri
 		}
 	}()
 	_ = child.Wait() // the state says how
-	if status := child.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
-		return 128 + int(status.Signal()), nil
-	}
-	return child.ProcessState.ExitCode(), nil
+	return daemon.ExitCode(child.ProcessState.Sys().(syscall.WaitStatus)), nil
 }

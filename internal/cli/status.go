@@ -56,16 +56,21 @@ func (a *app) printStatus(s *cairn.Status) {
 	if c := s.Checkpoint; c != nil {
 		a.say("At checkpoint %d on %s, %s: %s", c.Number, c.Branch, a.paint.when(c.CreatedAt), oneLine(c.Message))
 	}
-	if s.StoreError != "" {
+	if pod := s.Pod; pod != nil {
+		a.printPod(pod)
+	}
+	if s.StoreError != "" && (s.Pod == nil || !s.Pod.Degraded) {
 		a.say("%s %s", a.paint.red("Degraded:"), printable(s.StoreError))
 	}
 	if len(s.Pending) > 0 {
-		a.say("%s %s, the oldest from %s; `cairn checkpoint` sends what waits", a.paint.red("Not yet durable:"),
-			counted(len(s.Pending), "capture"), a.paint.when(s.Pending[0].CreatedAt))
+		a.say("%s %s, the oldest from %s; %s sends what waits", a.paint.red("Not yet durable:"),
+			counted(len(s.Pending), "capture"), a.paint.when(s.Pending[0].CreatedAt), map[bool]string{false: "`cairn checkpoint`", true: "the pod"}[s.Pod != nil])
 	}
 	switch {
 	case s.Restoring:
 		a.say("%s `cairn restore` completes it", a.paint.yellow("A restore has not finished:"))
+	case s.Behind && s.Pod != nil:
+		a.say("%s a newer pod has claimed the workspace, so saves go to a rescued branch", a.paint.yellow("Fenced:"))
 	case s.Behind:
 		a.say("%s a checkpoint would go to a rescued branch; `cairn restore` catches up", a.paint.yellow("Not at the head of main:"))
 	}
@@ -76,6 +81,20 @@ func (a *app) printStatus(s *cairn.Status) {
 	a.printNotes("Kept private, although git would publish them", s.Private)
 	a.printNotes("Cannot be captured", s.Problems)
 	a.warn(s.Warnings...)
+}
+
+func (a *app) printPod(pod *cairn.Health) {
+	if pod.Polling == "" {
+		a.say("`cairn run` is live, and watching")
+	} else {
+		a.say("`cairn run` is live, and polling: %s", printable(pod.Polling))
+	}
+	if pod.Degraded {
+		a.say("%s %s", a.paint.red("Degraded:"), printable(pod.Cause))
+	}
+	if pod.Archived {
+		a.say("What is not durable is in an archive, which the next start takes in")
+	}
 }
 
 func (a *app) printUnsaved(s *cairn.Status) {

@@ -19,10 +19,13 @@ type Index struct {
 	dirLen int      // how much of each is this directory's path and its slash
 }
 
+// IndexFile returns the path of the index, which may not exist.
+func (r *Repo) IndexFile() string { return filepath.Join(r.gitDir, "index") }
+
 // Index reads the tracked paths. A missing index is empty; a corrupt one is an
 // error.
 func (r *Repo) Index() (Index, error) {
-	path := filepath.Join(r.gitDir, "index")
+	path := r.IndexFile()
 	file, err := readIndexFile(path, r.format)
 	if errors.Is(err, fs.ErrNotExist) {
 		return Index{}, nil

@@ -7,6 +7,7 @@
 //
 //	dirs/<directory>/binding               the store and workspace last used
 //	dirs/<directory>/lock                  writers queue on it
+//	dirs/<directory>/pod, pod.lock         the socket of `cairn run`, and the lock that it holds
 //	dirs/<directory>/<workspace>/state     see State
 //	dirs/<directory>/<workspace>/outbox/   packs and inline blocks not yet stored
 //	dirs/<directory>/<workspace>/spare/    stored pieces that no listing here names
@@ -38,6 +39,8 @@ type Binding struct {
 	Root      wire.Path `json:"root"`
 	Store     wire.Path `json:"store"`
 	Workspace string    `json:"workspace"`
+	// Fallback is the store for archives, if that is another.
+	Fallback wire.Path `json:"fallback,omitempty"`
 }
 
 func key(parts ...string) string {
@@ -78,6 +81,17 @@ func (h Home) Lock(ctx context.Context, root string) (unlock func(), err error) 
 		return nil, err
 	}
 	return fsys.Lock(ctx, filepath.Join(h.dir(root), "lock"), fsys.Wait)
+}
+
+// Socket returns where a directory's pod listens.
+func (h Home) Socket(root string) string { return filepath.Join(h.dir(root), "pod") }
+
+// LockPod takes the lock that a directory's one pod holds, or fails with fsys.ErrLocked.
+func (h Home) LockPod(ctx context.Context, root string) (unlock func(), err error) {
+	if err := os.MkdirAll(h.dir(root), 0o700); err != nil {
+		return nil, err
+	}
+	return fsys.Lock(ctx, h.Socket(root)+".lock", fsys.Try)
 }
 
 // Check tries out the writing and locking that a save needs.

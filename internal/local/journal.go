@@ -58,6 +58,7 @@ func nextRecord(data []byte) (record, rest []byte) {
 func (f *Folder) Load() (*State, error) {
 	data, err := os.ReadFile(f.path("state"))
 	if errors.Is(err, fs.ErrNotExist) {
+		f.journal = journal{}
 		return Empty(), nil
 	}
 	if err != nil {
@@ -160,7 +161,12 @@ func encodeUpdate(state *State, from *listing.Node) ([]byte, error) {
 // Save writes the state, without waiting for the disk: see Sync.
 func (f *Folder) Save(state *State) error {
 	j := &f.journal
-	if len(j.newest.Entries()) == 0 || j.size-j.shardBytes > max(j.shardBytes/4, 512<<10) {
+	f.holdsSynced = f.holdsSynced && len(state.Outbox) > 0
+	limit := j.worthCompacting()
+	if f.resident {
+		limit *= 16
+	}
+	if len(j.newest.Entries()) == 0 || j.size-j.shardBytes > limit {
 		return f.Rewrite(state)
 	}
 	update, err := encodeUpdate(state, j.newest)
@@ -178,6 +184,31 @@ func (f *Folder) Save(state *State) error {
 		j.size, j.newest = j.size+int64(len(update)), state.Newest()
 	}
 	return err
+}
+
+// worthCompacting is the size of updates from which loading them costs more than a rewrite.
+func (j *journal) worthCompacting() int64 { return max(j.shardBytes/4, 512<<10) }
+
+// Compact rewrites the state, if it is time.
+func (f *Folder) Compact(state *State) error {
+	if j := f.journal; j.size-j.shardBytes <= j.worthCompacting() {
+		return nil
+	}
+	return f.Rewrite(state)
+}
+
+// Leave notes the state file for Changed, before the directory's lock is released.
+// With forget, it will count as changed.
+func (f *Folder) Leave(forget bool) {
+	if f.left, f.resident = nil, true; !forget {
+		f.left, _ = os.Stat(f.path("state"))
+	}
+}
+
+// Changed reports whether the state must be loaded again.
+func (f *Folder) Changed() bool {
+	now, err := os.Stat(f.path("state"))
+	return err != nil || f.left == nil || !os.SameFile(now, f.left) || now.Size() != f.left.Size() || !now.ModTime().Equal(f.left.ModTime())
 }
 
 // shardRecords returns the records that start a file, and their size.
@@ -212,6 +243,7 @@ func (f *Folder) Rewrite(state *State) error {
 // Sync makes the state and the outbox survive a power cut. A save that reached
 // the store does not need that, so a healthy turn never waits for the disk.
 func (f *Folder) Sync() error {
+	f.holdsSynced = true
 	waiting, err := os.ReadDir(f.path("outbox"))
 	for _, file := range waiting {
 		err = errors.Join(err, syncPath(f.path("outbox", file.Name())))

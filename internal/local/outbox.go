@@ -54,7 +54,18 @@ func (f *Folder) Sweep(state *State) {
 
 // Spool keeps a pack until the store takes it.
 func (f *Folder) Spool(p pack.Pack) error {
-	return replace(f.path("outbox", p.ID.String()+packEnding), false, p.Data)
+	return replace(f.SpoolFile(p.ID), false, p.Data)
+}
+
+// SpoolFile returns the file in which a pack would wait.
+func (f *Folder) SpoolFile(id wire.ID) string { return f.path("outbox", id.String()+packEnding) }
+
+// DropSpool removes the packs that wait, once an archive holds their content.
+func (f *Folder) DropSpool() {
+	ids, _ := f.Spooled()
+	for _, id := range ids {
+		_ = os.Remove(f.SpoolFile(id))
+	}
 }
 
 // Spooled returns the packs that wait.
@@ -72,7 +83,7 @@ func (f *Folder) Spooled() ([]wire.ID, error) {
 
 // Unspool hands a waiting pack to upload, and removes it if that succeeds.
 func (f *Folder) Unspool(id wire.ID, upload func(pack.Pack) error) error {
-	path := f.path("outbox", id.String()+packEnding)
+	path := f.SpoolFile(id)
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return err

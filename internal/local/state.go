@@ -1,6 +1,7 @@
 package local
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -39,6 +40,15 @@ type State struct {
 	Unsynced *Unsynced `json:"unsynced,omitempty"`
 	// Contact is the last time that the store was seen to hold Log.
 	Contact Contact `json:"contact,omitzero"`
+
+	// Holds is the entry of the last claim that this directory made.
+	Holds uint64 `json:"holds,omitempty"`
+	// Archive is the last one that it wrote, whose tarballs may serve again.
+	Archive *wslog.Archive `json:"archive,omitempty"`
+	// Sheltered is its last captures that were put in pending archives. Marking is set
+	// while their markers may be in the fallback store.
+	Sheltered []wire.ID `json:"sheltered,omitempty"`
+	Marking   bool      `json:"marking,omitempty"`
 }
 
 // Identity tells a directory from another at the same path.
@@ -138,8 +148,12 @@ func (s *State) Settings() wslog.Settings {
 type Folder struct {
 	dir     string
 	journal journal
-	// holdsSynced is set if the state that was loaded had captures waiting.
+	// holdsSynced is set while captures wait that were reported as kept.
 	holdsSynced bool
+	// left is the state file as Leave found it. From then on the folder is a pod's,
+	// which has time to Compact.
+	left     fs.FileInfo
+	resident bool
 }
 
 // Folder returns the folder for a binding, which need not exist.

@@ -33,7 +33,11 @@ func (e *Encoder) Append(out []byte, piece Piece, bare bool) []byte {
 	}
 	out = binary.AppendUvarint(out, uint64(e.number))
 	if block := piece.Block; !seen {
-		if out = binary.AppendUvarint(out, block.Entry); block.Entry == 0 {
+		holder := block.Entry
+		if block.Layer != 0 {
+			holder = MaxEntry + uint64(block.Layer)
+		}
+		if out = binary.AppendUvarint(out, holder); block.Entry == 0 {
 			out = append(out, block.Pack[:]...)
 		}
 		out = binary.AppendUvarint(out, uint64(block.Offset))
@@ -80,10 +84,13 @@ func (c *Decoder) Read(d *wire.Decoder, piece *Piece, bare bool) {
 
 func readBlock(d *wire.Decoder) *Block {
 	block := new(Block)
-	if block.Entry = d.Uint(MaxEntry); block.Entry == 0 {
+	if block.Entry = d.Uint(MaxEntry + uint64(DepsLayer)); block.Entry > MaxEntry {
+		block.Entry, block.Layer = 0, Layer(block.Entry-MaxEntry)
+	}
+	if block.Entry == 0 {
 		d.Fill(block.Pack[:])
 	}
-	block.Offset, block.Length = uint32(d.Uint(MaxObject)), uint32(d.Uint(MaxObject))
+	block.Offset, block.Length = int64(d.Uint(maxTarball)), uint32(d.Uint(MaxObject))
 	d.Fill(block.Hash[:])
 	if block.Validate() != nil {
 		d.Failf("a block is outside the limits")

@@ -2,6 +2,7 @@ package pack
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/cairn-workspaces/cairn/internal/store"
 	"github.com/cairn-workspaces/cairn/internal/wire"
@@ -28,6 +29,9 @@ func (r *Reader) Damaged(object Object, err error) error {
 	case named:
 	case errors.Is(err, store.ErrNotFound), errors.Is(err, store.ErrShort), errors.Is(err, store.ErrTooLarge):
 		err = wire.Corruptf("%w", err) // the store's error has the address
+		if object.Layer != 0 {
+			err = fmt.Errorf("%w (if the archives are in another store, set CAIRN_FALLBACK_STORE)", err)
+		}
 		return &Damage{Object: object, message: err.Error(), cause: err}
 	case errors.Is(err, wire.ErrCorrupt), errors.Is(err, wire.ErrNewer):
 		return &Damage{Object: object, message: object.Name(r.Workspace) + ": " + err.Error(), cause: err}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"os"
 	"slices"
 	"sync"
 
@@ -26,10 +27,21 @@ const (
 // Reader fetches one workspace's blocks. It is safe for concurrent use.
 type Reader struct {
 	Store     store.Store
+	Archives  store.Store // if they are not in Store
 	Workspace string
 	Cache     *Cache // may be nil
+	// Spooled, if set, returns the file in which a pack would wait to be uploaded.
+	Spooled func(wire.ID) string
 
 	held sync.Map // Object to its bytes
+}
+
+// StoreOf returns the store that holds an object.
+func (r *Reader) StoreOf(object Object) store.Store {
+	if object.Layer != 0 && r.Archives != nil {
+		return r.Archives
+	}
+	return r.Store
 }
 
 // Hold serves an object's blocks from memory from now on. Data may be only
@@ -63,7 +75,7 @@ func (r *Reader) Fetch(ctx context.Context, blocks []Block, visit func(Fetched) 
 		group.Go(func() error {
 			var scratch []byte
 			for next := range arrivals {
-				content, err := Inflate(next.frame, MaxBlock, &scratch)
+				content, err := blocks[next.index].inflate(next.frame, &scratch)
 				if err != nil {
 					return r.Damaged(blocks[next.index].Object, err)
 				}
@@ -129,7 +141,19 @@ func (r *Reader) nearby(b *Block) []byte {
 	if frame := r.Cache.get(b); b.holds(frame) {
 		return frame
 	}
-	return nil
+	if r.Spooled == nil || b.Entry != 0 {
+		return nil
+	}
+	file, err := os.Open(r.Spooled(b.Pack))
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	frame := make([]byte, b.Length)
+	if _, err := file.ReadAt(frame, b.Offset); err != nil || !b.holds(frame) {
+		return nil
+	}
+	return frame
 }
 
 // coalesce groups the chosen blocks into runs that one request each can read, and
@@ -149,8 +173,8 @@ func coalesce(blocks []Block, chosen []int) (runs [][]int) {
 	var first, previous Block
 	longest := max(2*total/streams, minRun)
 	for _, i := range chosen {
-		gap := int64(blocks[i].Offset) - previous.end()
-		if len(runs) == 0 || blocks[i].Object != previous.Object || gap < 0 || gap > maxGap || previous.end()-int64(first.Offset) >= longest {
+		gap := blocks[i].Offset - previous.end()
+		if len(runs) == 0 || blocks[i].Object != previous.Object || gap < 0 || gap > maxGap || previous.end()-first.Offset >= longest {
 			runs, first = append(runs, nil), blocks[i]
 		}
 		runs[len(runs)-1] = append(runs[len(runs)-1], i)
@@ -159,19 +183,19 @@ func coalesce(blocks []Block, chosen []int) (runs [][]int) {
 	return runs
 }
 
-func (b *Block) end() int64 { return int64(b.Offset) + int64(b.Length) }
+func (b *Block) end() int64 { return b.Offset + int64(b.Length) }
 
 // stream reads one run, handing on each block as it arrives.
 func (r *Reader) stream(ctx context.Context, blocks []Block, run []int, frames *buffers, deliver func(arrival) error) error {
-	object, at := blocks[run[0]].Object, int64(blocks[run[0]].Offset)
-	body, err := r.Store.Open(ctx, object.Name(r.Workspace), store.Range{Offset: at, Length: blocks[run[len(run)-1]].end() - at})
+	object, at := blocks[run[0]].Object, blocks[run[0]].Offset
+	body, err := r.StoreOf(object).Open(ctx, object.Name(r.Workspace), store.Range{Offset: at, Length: blocks[run[len(run)-1]].end() - at})
 	if err != nil {
 		return r.Damaged(object, err)
 	}
 	defer func() { _ = body.Close() }()
 	for _, i := range run {
 		block := &blocks[i]
-		if _, err := io.CopyN(io.Discard, body, int64(block.Offset)-at); err != nil {
+		if _, err := io.CopyN(io.Discard, body, block.Offset-at); err != nil {
 			return r.Damaged(object, err)
 		}
 		frame := slices.Grow(frames.get(), int(block.Length))[:block.Length]

@@ -1,6 +1,6 @@
 // Package pack stores content. A piece is a small file or a chunk of a large
 // one, named by its SHA-256. Pieces are joined into compressed blocks, and
-// blocks lie in a pack or, when there are few, inside a log entry.
+// blocks lie in a pack, in a tarball or, when there are few, inside a log entry.
 //
 // Whoever names a piece also says where it lies, so there is no index to load.
 // docs/format.md gives the bytes.
@@ -8,7 +8,9 @@ package pack
 
 import (
 	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
+	"time"
 
 	"github.com/cairn-workspaces/cairn/internal/wire"
 )
@@ -33,32 +35,65 @@ func (c Class) String() string {
 // MaxEntry is the highest number that a log entry can have.
 const MaxEntry = 999_999_999_999
 
-// Object is a log entry, or a pack if Entry is zero.
+// Layer is which tarball of an archive an object is. These numbers are stored.
+type Layer uint8
+
+// The layers.
+const (
+	RestLayer Layer = iota + 1 // all but deps
+	DepsLayer
+)
+
+// maxTarball is the largest object that S3 takes.
+const maxTarball = 5 << 40
+
+// Object is a log entry or, if Entry is zero, a pack. With a Layer it is a tarball,
+// and Pack is its id.
 type Object struct {
 	Entry uint64  `json:"entry,omitempty"`
 	Pack  wire.ID `json:"pack,omitzero"`
+	Layer Layer   `json:"layer,omitempty"`
 }
+
+// NewTarball returns an object whose id starts with the time, so that someone who
+// has only tar can tell the newest by its name.
+func NewTarball(layer Layer) Object {
+	o := Object{Pack: wire.NewID(), Layer: layer}
+	copy(o.Pack[:], binary.BigEndian.AppendUint64(nil, uint64(time.Now().UnixMilli()))[8-timeBytes:])
+	return o
+}
+
+const timeBytes = 6
 
 // Name returns the object's name in the store. Entries count down, so that
 // the newest lists first.
 func (o Object) Name(workspace string) string {
-	if o.Entry != 0 {
+	switch {
+	case o.Entry != 0:
 		return fmt.Sprintf("%s/log/%012d", workspace, MaxEntry-o.Entry)
+	case o.Layer == 0:
+		return workspace + "/packs/" + o.Pack.String()
 	}
-	return workspace + "/packs/" + o.Pack.String()
+	made := time.UnixMilli(int64(binary.BigEndian.Uint64(o.Pack[:]) >> (64 - 8*timeBytes))).UTC()
+	layer := "rest"
+	if o.Layer == DepsLayer {
+		layer = "deps"
+	}
+	return fmt.Sprintf("%s/archives/%s-%x-%s.tar.gz", workspace, made.Format("20060102T150405.000Z"), o.Pack[timeBytes:], layer)
 }
 
 // Block says where a block's frame lies.
 type Block struct {
 	Object
-	Offset uint32    `json:"offset"`
+	Offset int64     `json:"offset"`
 	Length uint32    `json:"length"` // of the frame
 	Hash   wire.Hash `json:"hash"`   // of the frame
 }
 
 // Validate checks a reference that was read from the store.
 func (b *Block) Validate() error {
-	if b.Length < frameHeader || b.Length > frameHeader+MaxBlock || b.Offset > MaxObject || b.Entry > MaxEntry {
+	if b.Length < frameHeader || b.Length > frameHeader+MaxBlock || b.Offset < 0 || b.Offset > maxTarball || b.Entry > MaxEntry ||
+		b.Layer == 0 && b.Offset > MaxObject || b.Layer != 0 && (b.Layer > DepsLayer || b.Entry != 0) {
 		return wire.Corruptf("a block of %d bytes at offset %d is outside the limits", b.Length, b.Offset)
 	}
 	return nil

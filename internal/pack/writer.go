@@ -170,7 +170,7 @@ func (w *Writer) add(class Class, block openBlock, frame []byte) {
 	if open.data == nil {
 		open.data = append(w.packs.get(), make([]byte, packHeader)...)
 	}
-	block.place.Offset = uint32(len(open.data))
+	block.place.Offset = int64(len(open.data))
 	open.data = append(roomFor(open.data, len(frame), packTarget+blockTarget+frameHeader), frame...)
 	open.blocks = append(open.blocks, block.place)
 	open.pieces = append(open.pieces, block.pieces...)
@@ -205,6 +205,7 @@ func (w *Writer) seal(class Class, full openPack) {
 
 // Close waits until every pack is uploaded. What is left over, if it is small,
 // is returned instead: the caller must put it at that offset of that log entry.
+// With entry zero, all goes in packs.
 func (w *Writer) Close(entry uint64, offset int) (inline []byte, err error) {
 	defer w.Abort()
 	for _, lane := range w.lanes {
@@ -212,13 +213,13 @@ func (w *Writer) Close(entry uint64, offset int) (inline []byte, err error) {
 	}
 	_ = w.compress.Wait() // failures go through cancel
 	for class, open := range w.open {
-		if open.data == nil || len(inline)+len(open.data) > MaxInline {
+		if open.data == nil || entry == 0 || len(inline)+len(open.data) > MaxInline {
 			w.seal(Class(class), open)
 			continue
 		}
 		for _, block := range open.blocks {
 			block.Entry = entry
-			block.Offset += uint32(offset + len(inline) - packHeader)
+			block.Offset += int64(offset + len(inline) - packHeader)
 		}
 		inline = append(inline, open.data[packHeader:]...)
 	}

@@ -49,6 +49,7 @@ type Options struct {
 	Choose func(path string, verdict classify.Verdict, isDir bool) Choice
 	// Haste, if set, makes the scan one step of a caller's own loop.
 	Haste *Haste
+	Narrow
 
 	Released  []string // in byte order
 	Releasing []string // the same
@@ -103,6 +104,9 @@ type Result struct {
 	// Excluded paths match a .cairnignore, and Special ones are sockets, FIFOs or devices.
 	Excluded, Special []string
 	Warnings          []string
+	// Unsure paths have no stamp to vouch for them in the next scan. Only a scan with
+	// a Watch lists them.
+	Unsure []string
 
 	FilesRead int
 	BytesRead int64
@@ -177,10 +181,13 @@ func (s *Scanner) Recognized() bool { return s.first.recognized.Load() }
 // does that but putting the disk back to an image or a snapshot.
 func (s *Scanner) Rewound() bool { return s.first.rewound.Load() }
 
-// Pending returns how many bytes there are to read.
+// Pending returns about how many bytes of new content there are to read. A large
+// file that was edited mostly keeps its chunks.
 func (s *Scanner) Pending() (bytes int64) {
 	for _, job := range s.first.jobs {
-		bytes += job.info.Size
+		if bytes += job.info.Size; job.old.IsFile() && len(job.old.Pieces) > 1 {
+			bytes -= min(job.old.Size, job.info.Size)
+		}
 	}
 	return bytes
 }
@@ -199,7 +206,9 @@ func (s *Scanner) Read(ctx context.Context, writer *pack.Writer) (*Result, error
 		if tree, err = listing.Apply(tree, found.changes()); err != nil {
 			return nil, err
 		}
-		s.result.Granted = append(s.result.Granted, found.granted...)
+		if s.result.Granted = append(s.result.Granted, found.granted...); s.options.Watch != nil {
+			s.result.Unsure = append(s.result.Unsure, found.unsure()...)
+		}
 		if round == len(pauses) || s.options.Haste != nil || !found.again(round) {
 			if tree, err = s.completeRepositories(ctx, tree, found, readers); err != nil {
 				return nil, err
@@ -250,7 +259,7 @@ func (s *Scanner) finish(tree *listing.Node, last *walk) *Result {
 }
 
 func (s *Scanner) rules() classify.Options {
-	return classify.Options{Released: s.options.Released, Releasing: s.options.Releasing, First: s.options.First, Warn: func(message string) {
+	return classify.Options{Released: s.options.Released, Releasing: s.options.Releasing, First: s.options.First, Memo: s.options.Memo, Warn: func(message string) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.result.Warnings = append(s.result.Warnings, message)

@@ -33,6 +33,7 @@ type walk struct {
 	recognized atomic.Bool
 	rewound    atomic.Bool
 	gitAtWork  atomic.Bool
+	newLink    atomic.Bool
 
 	top  findings
 	jobs []*job // in path order
@@ -94,6 +95,9 @@ type place struct {
 	old    *listing.Node
 	wanted *listing.Node
 	scope  *classify.Scope
+
+	hints   *Hints // nil if all must be looked at
+	reclass bool   // so must what the hints leave out, as its class may have changed
 }
 
 func (p *place) has(name string) bool {
@@ -122,6 +126,7 @@ func (s *Scanner) walk(ctx context.Context, known *listing.Node, reread bool) (*
 	var err error
 	if top.dir, err = s.root.OpenDir("."); err == nil {
 		defer top.dir.Close()
+		w.narrow(&top, s.options.Hints)
 		err = top.list()
 	}
 	if err != nil {
@@ -130,8 +135,15 @@ func (s *Scanner) walk(ctx context.Context, known *listing.Node, reread bool) (*
 	if !s.byStat {
 		top.scope = classify.Root(s.options.Root, s.rules(), top.has)
 	}
+	if s.options.Memo.RulesChanged() && top.hints != nil {
+		top.hints.rules, top.reclass = true, true
+	}
 	w.entries(&top, &w.top)
 	w.group.Wait()
+	if top.hints != nil && w.newLink.Load() {
+		top.hints.deep = true
+		return s.walk(ctx, known, reread)
+	}
 	if w.paths.Load() > listing.MaxPaths {
 		return nil, ErrTooMany
 	}
@@ -191,6 +203,9 @@ func (f *findings) remove(p *place, old *listing.Node) {
 
 // entry looks at one name, and reports whether the listing is sure to hold it.
 func (w *walk) entry(p *place, name string, old *listing.Node, out *findings) (listed bool) {
+	if p.vouches(name, old) {
+		return true
+	}
 	info, err := p.dir.Stat(name)
 	if err != nil {
 		return w.failed(p, name, old, err, out)
@@ -217,6 +232,9 @@ func (w *walk) entry(p *place, name string, old *listing.Node, out *findings) (l
 	}
 	w.record(p, name, verdict)
 	if info.IsFile() {
+		if info.Links > 1 && w.options.Watch != nil {
+			w.linked(p, name, info, old)
+		}
 		return w.file(p, name, info, old, verdict, unchanged, out)
 	}
 	if unchanged && old.Class == verdict.Class {
@@ -301,7 +319,7 @@ func (w *walk) directory(parent *place, name string, info fsys.Info, old *listin
 		return w.failed(parent, name, old, err, out)
 	}
 	// A directory whose times have not moved holds the names that it held.
-	if !unchanged || !w.local || info.Device != w.info.Device {
+	if watched := w.narrow(p, parent.hintsFor(name)); !watched || !unchanged || !w.local || info.Device != w.info.Device {
 		if err := p.list(); err != nil {
 			p.dir.Close()
 			return w.failed(parent, name, old, err, out)
@@ -322,6 +340,7 @@ func (w *walk) directory(parent *place, name string, info fsys.Info, old *listin
 				return
 			}
 		}
+		p.inherit(parent, verdict)
 		w.record(parent, name, verdict)
 		var stamp listing.Stamp
 		if w.entries(p, below) {

@@ -36,6 +36,17 @@ var DefaultPolicy = Policy{
 	Stall:             10 * time.Second,
 }
 
+// BriskPolicy is for a caller that someone waits for, and that tries again later
+// by itself. It gives up on a dead store within a second, and on a silent one after 3 s.
+var BriskPolicy = Policy{
+	Attempts:          4,
+	ThrottledAttempts: 6,
+	StalledAttempts:   2,
+	Delay:             50 * time.Millisecond,
+	MaxDelay:          time.Second,
+	Stall:             1500 * time.Millisecond,
+}
+
 // backoff counts one call's failures since it last made progress.
 type backoff struct {
 	policy           Policy

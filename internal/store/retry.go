@@ -67,3 +67,19 @@ func (r *retrying) Roots(ctx context.Context) (roots []string, err error) {
 func (r *retrying) Delete(ctx context.Context, name string) error {
 	return r.do(ctx, "delete", name, func(ctx context.Context) error { return r.inner.Delete(ctx, name) })
 }
+
+func (r *retrying) Upload(name string) Upload { return retriedUpload{r.inner.Upload(name), r, name} }
+
+type retriedUpload struct {
+	Upload
+	retrying *retrying
+	name     string
+}
+
+func (u retriedUpload) Send(ctx context.Context, part Part) error {
+	return u.retrying.do(ctx, "create", u.name, func(ctx context.Context) error { return u.Upload.Send(ctx, part) })
+}
+
+func (u retriedUpload) Finish(ctx context.Context, last Part) error {
+	return u.retrying.do(ctx, "create", u.name, func(ctx context.Context) error { return u.Upload.Finish(ctx, last) })
+}

@@ -22,6 +22,10 @@ type Store interface {
 	// exist, or may still appear.
 	Create(ctx context.Context, name string, data []byte) error
 
+	// Upload starts an object of any size, under a name that no other bytes ever get.
+	// So it needs no create-only writes, and any bucket takes it. It makes no request.
+	Upload(name string) Upload
+
 	// Copy gives an object a second name, durably, without its bytes passing
 	// through the caller. It is for objects that never share a name with other
 	// bytes: if the new name is taken, it succeeds, and leaves either version.

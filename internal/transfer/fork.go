@@ -37,8 +37,8 @@ type Fork struct {
 
 // Run makes the workspace, and returns its first checkpoint.
 //
-// Packs are copied inside the store. Only content that lies in log entries, beside
-// that of other classes, passes through here; and source, if any was withdrawn.
+// Packs are copied inside the store. Only content that lies in log entries or
+// archives, beside that of other classes, passes through here; and source, if any was withdrawn.
 func (f Fork) Run(ctx context.Context) (wslog.Checkpoint, error) {
 	if entries, err := f.To.List(ctx, 0, 1); err != nil || len(entries) > 0 {
 		return wslog.Checkpoint{}, errors.Join(err, exists(len(entries) > 0))
@@ -100,7 +100,7 @@ func exists(does bool) error {
 }
 
 func (f Fork) passesThrough(node *listing.Node, piece pack.Piece) bool {
-	return !piece.IsHole() && (piece.Block.Entry != 0 || node.Class == pack.Source && f.Settings.Withdrawn)
+	return !piece.IsHole() && (piece.Block.Entry != 0 || piece.Block.Layer != 0 || node.Class == pack.Source && f.Settings.Withdrawn)
 }
 
 // settingsFor leaves out the names of released files that the fork does not get.
@@ -126,37 +126,17 @@ func (f Fork) describe(ctx context.Context, p *wslog.Proposal) (err error) {
 
 // storeAgain gives the pieces that pass through a place in the new workspace.
 func (f Fork) storeAgain(ctx context.Context, nodes map[*listing.Node]bool) (inline []byte, err error) {
-	type use struct {
-		node  *listing.Node
-		piece *pack.Piece
-	}
-	var wants pack.Wants[use]
+	var moves []pack.Move
 	for node := range nodes {
 		for i, piece := range node.Pieces {
 			if f.passesThrough(node, piece) {
-				wants.Add(piece.Block, use{node, &node.Pieces[i]})
+				moves = append(moves, pack.Move{Piece: &node.Pieces[i], Class: node.Class})
 			}
 		}
 	}
 	writer := pack.NewWriter(ctx, f.To.Upload, nil)
 	defer writer.Abort()
-	lanes := make([]*pack.Lane, pack.Workers())
-	for i := range lanes {
-		lanes[i] = writer.Lane()
-	}
-	err = f.From.Fetch(ctx, wants.Blocks, func(block pack.Fetched) error {
-		for _, u := range wants.Uses[block.Index] {
-			content, err := u.piece.Cut(block.Content)
-			if err != nil {
-				return f.From.Damaged(u.piece.Block.Object, err)
-			}
-			if *u.piece, err = lanes[block.Worker].Put(u.node.Class, false, u.piece.Hash, content); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if err != nil {
+	if err := f.From.Repack(ctx, writer, moves); err != nil {
 		return nil, err
 	}
 	return writer.Close(1, wslog.HeaderSize)

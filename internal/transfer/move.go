@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"sync/atomic"
 
@@ -51,6 +52,9 @@ func Move(ctx context.Context, from, to *wslog.Log, meter *progress.Meter) (Copi
 		if err := m.packs(ctx); err != nil {
 			return Copied{}, err
 		}
+		if err := m.tarballs(ctx); err != nil {
+			return Copied{}, err
+		}
 		if err := m.entries(ctx, last+1, entries[len(entries)-1].Number); err != nil {
 			return Copied{}, err
 		}
@@ -64,10 +68,10 @@ type mover struct {
 	objects, bytes atomic.Int64
 }
 
-func (m *mover) sent(data []byte) {
+func (m *mover) sent(size int64) {
 	m.objects.Add(1)
-	m.bytes.Add(int64(len(data)))
-	m.meter.Add(1, int64(len(data)))
+	m.bytes.Add(size)
+	m.meter.Add(1, size)
 }
 
 func (m *mover) packs(ctx context.Context) error {
@@ -94,11 +98,43 @@ func (m *mover) packs(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			defer m.sent(data)
+			defer m.sent(int64(len(data)))
 			return m.to.Upload(ctx, pack.Pack{ID: id, Data: data})
 		})
 	}
 	return group.Wait()
+}
+
+// tarballs copies the archives that lie in the store itself. Those in a fallback store stay there.
+func (m *mover) tarballs(ctx context.Context) error {
+	dir := m.from.Workspace + "/archives"
+	here, err := m.from.Store.List(ctx, dir, "", 0)
+	if err != nil || len(here) == 0 {
+		return err
+	}
+	there, err := m.to.Store.List(ctx, dir, "", 0)
+	for i := 0; i < len(here) && err == nil; i++ {
+		if !slices.Contains(there, here[i]) {
+			err = m.tarball(ctx, dir+"/"+here[i].Name, here[i].Size)
+		}
+	}
+	return err
+}
+
+func (m *mover) tarball(ctx context.Context, name string, size int64) error {
+	m.meter.Expect(progress.Copying, 1, size)
+	body, err := m.from.Store.Open(ctx, name, store.Range{Length: size})
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	copied := store.NewWriter(ctx, m.to.Store, name, size)
+	defer copied.Abort()
+	if _, err := io.Copy(copied, body); err != nil {
+		return err
+	}
+	defer m.sent(size)
+	return copied.Close()
 }
 
 // entries reads ahead in parallel, and writes one by one.
@@ -126,7 +162,7 @@ func (m *mover) entries(ctx context.Context, first, last uint64) error {
 }
 
 func (m *mover) entry(ctx context.Context, number uint64, data []byte) error {
-	defer m.sent(data)
+	defer m.sent(int64(len(data)))
 	err := m.to.Store.Create(ctx, pack.Object{Entry: number}.Name(m.to.Workspace), data)
 	if !errors.Is(err, store.ErrExists) {
 		return err

@@ -20,6 +20,7 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/listing"
 	"github.com/cairn-workspaces/cairn/internal/pack"
 	"github.com/cairn-workspaces/cairn/internal/progress"
+	"github.com/cairn-workspaces/cairn/internal/store"
 	"github.com/cairn-workspaces/cairn/internal/wire"
 	"github.com/cairn-workspaces/cairn/internal/wslog"
 )
@@ -279,12 +280,14 @@ func (c *checker) content(ctx context.Context, sizes map[pack.Object]int64) erro
 			end := int64(0)
 			for at, by := range c.needed[object] {
 				pieces = append(pieces, pack.Piece{Hash: at.hash, Block: &at.block, Offset: at.offset, Size: at.size})
-				if end = max(end, int64(at.block.Offset)+int64(at.block.Length)); first == (user{}) || cmp.Or(cmp.Compare(by.checkpoint, first.checkpoint), cmp.Compare(by.path, first.path)) < 0 {
+				if end = max(end, at.block.Offset+int64(at.block.Length)); first == (user{}) || cmp.Or(cmp.Compare(by.checkpoint, first.checkpoint), cmp.Compare(by.path, first.path)) < 0 {
 					first = by
 				}
 			}
 			var err error
-			if size, exists := sizes[object]; !exists {
+			if size, exists := sizes[object]; object.Layer != 0 {
+				err = c.tarball(ctx, object, pieces, end)
+			} else if !exists {
 				err = wire.Corruptf("it is missing")
 			} else if size < end {
 				err = wire.Corruptf("it has %d bytes, and at least %d are needed", size, end)
@@ -307,4 +310,13 @@ func (c *checker) object(ctx context.Context, object pack.Object, pieces []pack.
 		defer c.log.Release(object)
 	}
 	return c.log.Each(ctx, pieces, func(int, []byte) error { return nil })
+}
+
+// tarball checks an archive that holds the only copy of a save.
+func (c *checker) tarball(ctx context.Context, object pack.Object, pieces []pack.Piece, end int64) error {
+	if c.readData {
+		return c.log.Each(ctx, pieces, func(int, []byte) error { return nil })
+	}
+	_, err := store.Get(ctx, c.log.StoreOf(object), object.Name(c.log.Workspace), store.Range{Offset: end - 1, Length: 1})
+	return c.log.Damaged(object, err)
 }

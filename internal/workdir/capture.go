@@ -55,12 +55,15 @@ func (c *capture) finish(ctx context.Context) error {
 		tree = c.known
 	}
 	newest, ahead := c.State.Newest(), len(c.State.Outbox)
-	if c.State.Log.BaseDue(ahead) && listing.Distance(newest, tree) > listing.Unseen {
+	entry := c.State.Log.Last + 1 + uint64(ahead)
+	if c.SyncMode() == wslog.S3 {
+		entry = 0 // it is to carry no content
+	} else if c.options.Base || c.State.Log.BaseDue(ahead) && listing.Distance(newest, tree) > listing.Unseen {
 		if tree, err = scan.Regroup(ctx, c.root, c.known, tree, writer); err != nil {
 			return err
 		}
 	}
-	inline, err := writer.Close(c.State.Log.Last+1+uint64(ahead), wslog.HeaderSize)
+	inline, err := writer.Close(entry, wslog.HeaderSize)
 	if err != nil {
 		return err
 	}
@@ -85,7 +88,7 @@ func (c *capture) finish(ctx context.Context) error {
 		c.settings.Released = append(c.settings.Released, wire.Path(path))
 	}
 	c.settings.Withdrawn = !c.State.Settings().Withdrawn && withdraws(newest, tree, c.found.Excluded)
-	proposal := &wslog.Proposal{ID: wire.NewID(), Intent: c.intent, Settings: c.settings, Platform: c.platform(), Tree: tree, Inline: inline}
+	proposal := &wslog.Proposal{ID: wire.NewID(), Intent: c.intent, Settings: c.settings, Platform: c.platform(), Tree: tree, Inline: inline, Base: c.options.Base}
 	if depsLeftOut {
 		proposal.Platform = c.State.Lineage.Platform
 	}
@@ -93,7 +96,7 @@ func (c *capture) finish(ctx context.Context) error {
 		return err
 	}
 	c.State.Root, c.State.DepsLeftOut, c.State.Private = c.identity(), depsLeftOut, nil
-	if err := c.folder.Enqueue(c.State, proposal); err != nil {
+	if err := c.enqueue(proposal); err != nil {
 		return err
 	}
 	c.folder.ForgetAttempts()
@@ -171,10 +174,11 @@ func (d *Dir) offerStored(ctx context.Context, writer *pack.Writer) {
 	}
 }
 
-// upload sends a pack or, in an outage, keeps it for later.
+// upload sends a pack or, in an outage, keeps it for later. In s3 mode it is kept until
+// an archive holds its content.
 func (d *Dir) upload(ctx context.Context, p pack.Pack) error {
 	d.folder.NoteAttempt(p)
-	if d.down() == nil {
+	if d.down() == nil && d.SyncMode() != wslog.S3 {
 		err := d.Log.Upload(ctx, p)
 		if err == nil || d.tolerate(ctx, err) != nil {
 			return err

@@ -33,12 +33,16 @@ func (d *Dir) deliver(ctx context.Context) error {
 		return nil
 	}
 	err := d.checkStore(ctx)
-	if err == nil {
-		err = d.unspool(ctx)
-	}
-	for err == nil && len(d.State.Outbox) > 0 {
+	for unspooled := false; err == nil && len(d.State.Outbox) > 0; {
+		p := d.State.Outbox[0]
+		if err = d.place(ctx); err == nil && !unspooled && !p.Archived && p.Intent != wslog.AsRefs {
+			unspooled, err = true, d.unspool(ctx)
+		}
+		if err != nil {
+			break
+		}
 		var entry *wslog.Entry
-		entry, err = d.Log.Append(ctx, d.State.Log, d.State.Lineage, d.State.Saved, d.State.Outbox[0])
+		entry, err = d.Log.Append(ctx, d.State.Log, d.parent(), d.State.Saved, p)
 		if errors.Is(err, wslog.ErrLost) {
 			err = d.fallBehind(ctx)
 		} else if err == nil {
@@ -103,11 +107,8 @@ func (d *Dir) unspool(ctx context.Context) error {
 func (d *Dir) fallBehind(ctx context.Context) error {
 	known := d.State.Log
 	latest, err := d.Latest(ctx)
-	if err == nil && latest.Last == known.Last { // the listing lags, but the entry that won has been read
-		var winner *wslog.Entry
-		if winner, err = d.Log.Entry(ctx, known.Last+1); err == nil {
-			latest, err = known.After(winner)
-		}
+	if err == nil && latest.Last == known.Last {
+		latest, err = d.past(ctx, known)
 	}
 	if err != nil {
 		return err
@@ -133,10 +134,12 @@ func (d *Dir) advance(entry *wslog.Entry) (err error) {
 	if err := d.folder.Save(state); err != nil {
 		return err
 	}
-	d.folder.Sweep(state)
+	if d.folder.Sweep(state); state.Lineage.Archived && len(state.Outbox) == 0 {
+		d.folder.DropSpool()
+	}
 	if len(before.Children) > 0 {
 		d.noteDropped(before, p.Tree)
-		if entry.State != nil {
+		if entry.State != nil || p.Archived {
 			d.folder.TrimCache(state)
 		}
 	}
@@ -149,7 +152,7 @@ func (d *Dir) noteDropped(before, after *listing.Node) {
 	var bytes [pack.State + 1]int64
 	for change := range listing.Diff(before, after) {
 		// An edited large file keeps most of its chunks.
-		if old := change.Old; old.IsFile() && !listing.SameContent(old, change.New) && (change.New == nil || len(old.Pieces) == 1) {
+		if old := change.Old; old.IsFile() && !listing.SameContent(old, change.New) && !wslog.InArchive(old) && (change.New == nil || len(old.Pieces) == 1) {
 			for _, piece := range old.Pieces {
 				if !piece.IsHole() {
 					pieces[old.Class], bytes[old.Class] = append(pieces[old.Class], piece), bytes[old.Class]+int64(piece.Size)

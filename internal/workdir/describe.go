@@ -24,6 +24,15 @@ const maxMissed = 1000
 // New content is read with read, if that is set. Merged is a second parent, if any.
 func (c *capture) describe(ctx context.Context, p *wslog.Proposal, read func(string, *listing.Node) ([]byte, error), merged wslog.Checkpoint) error {
 	last, marked := c.State.LastCheckpoint()
+	return c.describeAfter(ctx, p, read, last, marked, merged)
+}
+
+// describeAfter is describe for any first parent, whose listing is marked.
+func (c *capture) describeAfter(ctx context.Context, p *wslog.Proposal, read func(string, *listing.Node) ([]byte, error), last wslog.Checkpoint, marked *listing.Node, merged wslog.Checkpoint) error {
+	if outage, reader := c.down(), c.Log.Reader; outage != nil {
+		reader.Store, reader.Archives = unreachable{outage: outage}, nil
+		defer func() { reader.Store, reader.Archives = c.Remote, c.Archives.Store }()
+	}
 	row := wslog.Checkpoint{
 		Merged: merged.Number, Commit: last.Commit, View: gitview.Version, Name: c.options.Name, Author: c.options.Author.String(),
 		Automatic: c.options.Automatic, Time: time.Now().UTC().Truncate(time.Millisecond), Turn: c.options.Turn, Meta: c.options.Meta,
@@ -51,13 +60,16 @@ func (c *capture) describe(ctx context.Context, p *wslog.Proposal, read func(str
 // holdInline makes the content that waiting entries will carry readable, and that of
 // any more after them, until the returned function is called.
 func (d *Dir) holdInline(more ...*wslog.Proposal) (release func()) {
-	waiting, first := slices.Concat(d.State.Outbox, more), d.State.Log.Last+1
+	return holdInline(d.Log, d.State.Log.Last+1, slices.Concat(d.State.Outbox, more))
+}
+
+func holdInline(log *wslog.Log, first uint64, waiting []*wslog.Proposal) (release func()) {
 	for i, p := range waiting {
-		d.Log.Hold(pack.Object{Entry: first + uint64(i)}, append(make([]byte, wslog.HeaderSize), p.Inline...))
+		log.Hold(pack.Object{Entry: first + uint64(i)}, append(make([]byte, wslog.HeaderSize), p.Inline...))
 	}
 	return func() {
 		for i := range waiting {
-			d.Log.Release(pack.Object{Entry: first + uint64(i)})
+			log.Release(pack.Object{Entry: first + uint64(i)})
 		}
 	}
 }

@@ -10,6 +10,8 @@
 //     cannot prove its lineage has none.
 //   - The disk is changed only where what it holds is in the store, and is marked
 //     as restoring until the change is complete.
+//   - A listing in the log names content in an archive only if all of it is there.
+//   - A pending archive counts only through an entry, which any cold start gives it.
 package workdir
 
 import (
@@ -38,13 +40,27 @@ type Remote struct {
 	Path string
 	// Make creates the store if it is missing, where that is Cairn's to do.
 	Make func() error
+	// Retrying, if set, returns the store with another policy for its retries.
+	Retrying func(store.Policy) store.Store
+}
+
+// With returns the remote with another policy for its retries, if it makes any.
+func (r Remote) With(policy store.Policy) Remote {
+	if r.Retrying != nil {
+		r.Store = r.Retrying(policy)
+	}
+	return r
 }
 
 // Config names a directory and its workspace.
 type Config struct {
 	local.Binding
-	Home     local.Home
-	Remote   Remote
+	Home   local.Home
+	Remote Remote
+	// Archives is the fallback store, if Binding names one.
+	Archives Remote
+	Mode     wslog.Mode // overrides the workspace's
+	Pod      bool       // the directory is that of a running pod
 	Progress *progress.Meter
 }
 
@@ -64,7 +80,7 @@ type Dir struct {
 // Open reads a directory's local state. With forget, it erases that first.
 func Open(config Config, forget bool) (*Dir, error) {
 	d := &Dir{Config: config, folder: config.Home.Folder(config.Binding)}
-	d.Log = wslog.New(&pack.Reader{Store: config.Remote, Workspace: config.Workspace, Cache: d.folder.Cache()})
+	d.Log = d.newLog()
 	var err error
 	if forget {
 		err = d.folder.Erase()
@@ -81,8 +97,15 @@ func Open(config Config, forget bool) (*Dir, error) {
 	return d, nil
 }
 
+func (d *Dir) newLog() *wslog.Log {
+	return wslog.New(&pack.Reader{Store: d.Remote, Archives: d.Archives.Store, Workspace: d.Workspace, Cache: d.folder.Cache(), Spooled: d.folder.SpoolFile})
+}
+
 // Close releases the directory.
-func (d *Dir) Close() { d.root.Close() }
+func (d *Dir) Close() {
+	d.root.Close()
+	d.root = -1
+}
 
 // Latest returns the workspace's present state. It fails if the log does not go
 // on from what this directory has seen. On damage, see wslog.Log.Load.
@@ -99,6 +122,19 @@ func (d *Dir) Latest(ctx context.Context) (latest wslog.State, err error) {
 	}
 	return latest, err
 }
+
+// past returns the state after the entry that follows a state. It is for a writer that
+// has lost that entry, and whose listing of the log does not show it yet.
+func (d *Dir) past(ctx context.Context, known wslog.State) (wslog.State, error) {
+	winner, err := d.Log.Entry(ctx, known.Last+1)
+	if err != nil {
+		return known, err
+	}
+	return known.After(winner)
+}
+
+// noLog is for a Look that has no use for the head.
+func (*Dir) noLog() (wslog.State, error) { return wslog.State{}, nil }
 
 // remember makes the directory remember its workspace.
 func (d *Dir) remember() error {

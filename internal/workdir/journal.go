@@ -24,34 +24,45 @@ import (
 // is put there, and the state is marked as moving until the disk has followed.
 func (m *move) carryOut(ctx context.Context, inline []byte) error {
 	from, to := m.result.From, m.result.To
-	if listing.Distance(from, to) < listing.Changed {
-		if m.branch == nil {
-			return nil
-		}
-		var err error
-		m.result.Outage, err = m.propose(ctx, &wslog.Proposal{Drop: m.branch})
-		return err
+	still := listing.Distance(from, to) < listing.Changed
+	if still && m.branch == nil && m.over == nil {
+		return nil
+	}
+	if still {
+		to = from
 	}
 	p := &wslog.Proposal{ID: wire.NewID(), Intent: wslog.AsCheckpoint, Platform: m.platform(), Drop: m.branch, Tree: to, Inline: inline}
 	p.Settings.Withdrawn = !m.State.Settings().Withdrawn && withdraws(from, to, nil)
 	if m.State.DepsLeftOut {
 		p.Platform = m.State.Lineage.Platform
 	}
+	if m.options.Automatic && (len(m.result.Conflicts) > 0 || m.result.ForeignDeps) {
+		p.Drop = nil
+	}
+	var err error
 	release := m.holdInline(p)
-	_, err := apply.Run(ctx, apply.Options{
-		Root: m.root, RootPath: string(m.Root), From: from, To: to, Leftovers: m.result.Scan.Leftovers, Reader: m.Log.Reader, Progress: m.Progress,
-		BeforeChange: func() error { return m.writeJournal(ctx, p) },
-	})
+	if still { // only history moves
+		err = m.writeJournal(ctx, p)
+	} else {
+		_, err = apply.Run(ctx, apply.Options{
+			Root: m.root, RootPath: string(m.Root), From: from, To: to, Leftovers: m.result.Scan.Leftovers, Reader: m.Log.Reader, Progress: m.Progress,
+			BeforeChange: func() error { return m.writeJournal(ctx, p) },
+		})
+	}
 	release()
 	switch {
 	case err == nil:
+		// The mark stays on record until the entry is in, so that any next command sends it.
 		p.Tree = to
-		err = m.endMove(m.folder.Save)
+		m.endMove()
 	case m.State.Moving && ctx.Err() == nil: // most likely the agent wrote one of the files just now
 		err = m.finishMove(ctx)
 	}
-	if err == nil {
-		err = m.deliver(ctx)
+	if err != nil {
+		return err
+	}
+	if err = m.deliver(ctx); len(m.State.Outbox) > 0 {
+		err = cmp.Or(err, m.folder.Save(m.State))
 	}
 	if err != nil {
 		return err
@@ -65,12 +76,16 @@ func (m *move) carryOut(ctx context.Context, inline []byte) error {
 }
 
 func (m *move) writeJournal(ctx context.Context, p *wslog.Proposal) (err error) {
-	c := capture{Dir: m.Dir, found: m.result.Scan, options: SaveOptions{Message: cmp.Or(m.options.Message, m.summary()), Author: m.options.Author}}
-	var merged wslog.Checkpoint
-	if m.branch != nil {
-		merged = m.result.Target
+	c := capture{Dir: m.Dir, found: m.result.Scan, options: SaveOptions{Message: cmp.Or(m.options.Message, m.summary()), Author: m.options.Author, Automatic: m.options.Automatic}}
+	switch {
+	case m.over != nil:
+		err = m.describeTakeIn(ctx, &c, p)
+	case m.branch != nil:
+		err = c.describe(ctx, p, nil, m.result.Target)
+	default:
+		err = c.describe(ctx, p, nil, wslog.Checkpoint{})
 	}
-	if err := c.describe(ctx, p, nil, merged); err != nil {
+	if err != nil {
 		return err
 	}
 	// The journal gets its own nodes, since those that are being written will get
@@ -86,15 +101,14 @@ func (m *move) writeJournal(ctx context.Context, p *wslog.Proposal) (err error) 
 		return err
 	}
 	m.State.Moving, m.State.Private = true, m.keepPrivate(m.result.Scan, p.Tree)
-	if err = m.folder.Enqueue(m.State, p); err != nil {
+	if err = m.enqueue(p); err != nil {
 		m.State.Moving = false
 	}
 	return err
 }
 
-func (d *Dir) endMove(save func(*local.State) error) error {
+func (d *Dir) endMove() {
 	d.State.Moving, d.State.Unsynced = false, &local.Unsynced{Boot: fsys.Boot(), Until: time.Now().UnixNano()}
-	return save(d.State)
 }
 
 // Finish completes a move that was interrupted, and sends what it can.
@@ -141,7 +155,8 @@ func (d *Dir) finishMove(ctx context.Context) (err error) {
 		return err
 	}
 	listing.Restamp(wanted, to)
-	return d.endMove(d.folder.Rewrite)
+	d.endMove()
+	return d.folder.Rewrite(d.State)
 }
 
 // withoutAsides returns a scan's listing, less the files of a save that were moved

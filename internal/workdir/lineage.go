@@ -27,6 +27,15 @@ func (d *Dir) known() *listing.Node {
 	return d.State.Newest()
 }
 
+// Held returns the lineage's listing, for reading those that derive from it. One that
+// came from an archive is not what the log's deltas were made against.
+func (d *Dir) Held() wslog.Held {
+	if d.State.Lineage.Archived {
+		return wslog.Held{}
+	}
+	return wslog.Held{Entry: d.State.Lineage.Entry, Tree: d.State.Saved}
+}
+
 // rebooted reports whether a crash may have cut off what a restore wrote.
 func (d *Dir) rebooted() bool {
 	return d.State.Unsynced != nil && d.State.Unsynced.Boot != fsys.Boot()
@@ -43,8 +52,10 @@ func (d *Dir) scanOptions(known *listing.Node, changes wslog.Settings) scan.Opti
 	if options.Threshold == 0 {
 		options.Threshold = gitview.DefaultThreshold
 	}
-	if d.Remote.Path != "" {
-		options.Own = append(options.Own, d.Remote.Path)
+	for _, path := range []string{d.Remote.Path, d.Archives.Path} {
+		if path != "" {
+			options.Own = append(options.Own, path)
+		}
 	}
 	for _, path := range settings.Released {
 		options.Released = append(options.Released, string(path))
@@ -92,7 +103,12 @@ func (d *Dir) becomeStranger(log wslog.State, version wslog.Version, tree *listi
 
 // standOn records that the disk is equal to a save, whose listing has its stamps.
 func (d *Dir) standOn(log wslog.State, version wslog.Version, tree, marked *listing.Node) {
-	d.State = &local.State{Log: log, Lineage: version, Saved: tree, Marked: marked, Root: d.identity(), Contact: d.contact()}
+	before := d.State
+	version.Claim = log.Claim.Entry
+	d.State = &local.State{
+		Log: log, Lineage: version, Saved: tree, Marked: marked, Root: d.identity(), Contact: d.contact(),
+		Holds: before.Holds, Archive: before.Archive, Sheltered: before.Sheltered, Marking: before.Marking,
+	}
 }
 
 // lostInCrash reports whether the disk differs from what a restore wrote in a

@@ -26,6 +26,8 @@ var (
 	ErrNoBranch = errors.New("no such rescued branch")
 	// ErrNoPath means that a path is neither on the disk nor in the checkpoint.
 	ErrNoPath = errors.New("no such path")
+	// ErrUnrestored means that the directory is empty, and has never held the workspace.
+	ErrUnrestored = errors.New("the directory is empty, and was never restored")
 	// ErrFirst means that there is nothing before a checkpoint to go back to.
 	ErrFirst = errors.New("it is the first of its line, so nothing came before it")
 )
@@ -38,6 +40,7 @@ const (
 	Rollback MoveKind = iota // from the disk to Ref
 	Revert                   // from Ref to its parent
 	Merge                    // from where the branch Ref parted from main, to its head
+	TakeIn                   // from where the directory's branch parted from main, to main's head
 )
 
 // MoveOptions describe a move.
@@ -51,6 +54,9 @@ type MoveOptions struct {
 	Prefer    merge.Side
 	Message   string
 	Author    gitview.Author
+	// Automatic is for a move that nobody asked for. As a merge it changes nothing unless the
+	// directory is at the head, and ends the branch only if it takes all of it.
+	Automatic bool
 }
 
 // Moved is how a move ended.
@@ -79,7 +85,11 @@ type move struct {
 
 	latest       wslog.State
 	base, theirs *listing.Node // base is nil for a rollback
+	theirVersion wslog.Version
 	branch       *wslog.BranchHead
+
+	over     *wslog.Takeover // of a take-in
+	rejected bool            // it takes nothing
 }
 
 // Move saves what is on the disk, changes the disk, and saves that as a new
@@ -91,12 +101,24 @@ func (d *Dir) Move(ctx context.Context, options MoveOptions) (*Moved, error) {
 	if err := d.prepare(ctx); err != nil {
 		return nil, err
 	}
+	waited := slices.ContainsFunc(d.State.Outbox, func(p *wslog.Proposal) bool { return p.Drop != nil && p.Drop.Branch == options.Ref })
 	if err := d.deliverAll(ctx); err != nil {
 		return nil, err
 	}
 	m := &move{Dir: d, options: options}
+	if waited && options.Kind == Merge && d.State.Log.Branches[options.Ref] == 0 { // this is the same merge again, after an outage
+		m.result.Checkpoint, _ = d.State.LastCheckpoint()
+		m.result.Scan, m.result.Created = new(scan.Result), true
+		return &m.result, nil
+	}
 	sight, err := m.survey(ctx)
+	if options.Automatic && m.latest.Last > d.State.Log.Last { // so that the caller decides again on what is new
+		d.State.Log = m.latest
+	}
 	if err == nil && options.Kind == Merge && (!sight.HasLineage || !m.atHead()) {
+		if options.Automatic {
+			return nil, ErrHeadMoved
+		}
 		sight, err = m.goToMain(ctx, sight)
 	}
 	if err == nil && sight != nil {
@@ -158,6 +180,9 @@ func (m *move) isUnsaved(sight *Sight) bool {
 // saveFirst makes a durable checkpoint of the disk, and returns what it holds.
 func (m *move) saveFirst(ctx context.Context) (*scan.Result, error) {
 	saved, err := m.Save(ctx, SaveOptions{Message: "Before: " + m.summary(), Author: m.options.Author, Automatic: true, AllowEmpty: m.State.HasLineage()})
+	if errors.Is(err, ErrEmpty) { // no flag of a move's allows that
+		return nil, fmt.Errorf("%s: %w", m.Root, ErrUnrestored)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -178,6 +203,7 @@ func (m *move) summary() string {
 		Rollback: fmt.Sprintf("Roll back %sto checkpoint %d", paths, target.Number),
 		Revert:   fmt.Sprintf("Revert checkpoint %d: %.100s", target.Number, subject),
 		Merge:    "Merge " + m.options.Ref,
+		TakeIn:   fmt.Sprintf("Take in checkpoint %d, which another writer saved", target.Number),
 	}[m.options.Kind]
 }
 
@@ -196,7 +222,10 @@ func (m *move) run(ctx context.Context, sight *Sight) (err error) {
 		m.State.Log = m.latest
 	}
 	m.State.Contact = m.contact()
-	writer := pack.NewWriter(ctx, m.Log.Upload, m.folder.Cache())
+	if m.over != nil && m.State.Log.Branches[wslog.Main] != m.over.Entry {
+		return ErrHeadMoved
+	}
+	writer := pack.NewWriter(ctx, m.upload, m.folder.Cache())
 	defer writer.Abort()
 	if err := m.plan(ctx, m.result.Scan.Tree, writer.Lane()); err != nil {
 		return err
@@ -227,7 +256,7 @@ func (m *move) plan(ctx context.Context, ours *listing.Node, lane *pack.Lane) er
 		return err
 	}
 	text := textMerger{Dir: m.Dir, ctx: ctx, lane: lane}
-	isMerge := m.options.Kind == Merge
+	isMerge := m.options.Kind == Merge || m.options.Kind == TakeIn
 	to, conflicts := merge.Trees(cmp.Or(m.base, ours), ours, m.theirs, merge.Rules{
 		Paths: m.options.Paths, Deps: !m.result.ForeignDeps && !m.State.DepsLeftOut, State: m.options.WithState || isMerge, Git: isMerge,
 		Now: time.Now().UnixNano(), Prefer: m.options.Prefer, Text: text.merge,
@@ -240,12 +269,19 @@ func (m *move) plan(ctx context.Context, ours *listing.Node, lane *pack.Lane) er
 		return err
 	}
 	m.result.From, m.result.To, m.result.Conflicts = ours, to, slices.Concat(conflicts, occupied)
+	if !isMerge {
+		if err := m.keepHooks(ctx); err != nil {
+			return err
+		}
+	}
 	if slices.ContainsFunc(conflicts, func(c merge.Conflict) bool { return !c.Private }) {
-		m.result.To = ours
-		return ErrConflicts
+		m.result.To, err = ours, ErrConflicts
+	} else if ours == m.result.Scan.Tree {
+		err = checkMissed(m.result.Scan, m.result.To)
 	}
-	if err := checkMissed(m.result.Scan, to); err != nil && ours == m.result.Scan.Tree {
-		return err
+	if m.over != nil {
+		m.settleConflicts(ours, err != nil)
+		return nil
 	}
-	return nil
+	return err
 }

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/cairn-workspaces/cairn/internal/archive"
 	"github.com/cairn-workspaces/cairn/internal/listing"
 	"github.com/cairn-workspaces/cairn/internal/pack"
 	"github.com/cairn-workspaces/cairn/internal/wslog"
@@ -39,26 +40,10 @@ func compatible(a, b wslog.Platform) bool {
 	return a.OS == b.OS && a.Arch == b.Arch && (a.Libc == b.Libc || a.Libc == "" || b.Libc == "")
 }
 
-func withoutDeps(tree *listing.Node) *listing.Node {
-	return listing.Rewrite(tree, func(node *listing.Node) *listing.Node {
-		if node.Class == pack.Deps {
-			return nil
-		}
-		return node
-	})
-}
+func withoutDeps(tree *listing.Node) *listing.Node { return archive.Layer(tree, pack.RestLayer) }
 
 func hasDeps(tree *listing.Node) bool {
-	return holdsAny(tree, func(node *listing.Node) bool { return node.Class == pack.Deps })
-}
-
-func holdsAny(tree *listing.Node, wanted func(*listing.Node) bool) bool {
-	for node := range tree.Nodes() {
-		if wanted(node) {
-			return true
-		}
-	}
-	return false
+	return tree.Holds(func(node *listing.Node) bool { return node.Class == pack.Deps })
 }
 
 // keepDeps returns the listing to save for a disk that went from known to found.

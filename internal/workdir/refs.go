@@ -14,7 +14,7 @@ import (
 // cause is returned as the outage.
 func (d *Dir) propose(ctx context.Context, p *wslog.Proposal) (outage, err error) {
 	p.ID, p.Intent, p.Tree, p.Checkpoint.Time = wire.NewID(), wslog.AsRefs, d.State.Newest(), time.Now().UTC().Truncate(time.Millisecond)
-	if err := d.folder.Enqueue(d.State, p); err != nil {
+	if err := d.enqueue(p); err != nil {
 		return nil, err
 	}
 	if err := d.deliver(ctx); err != nil || len(d.State.Outbox) == 0 {
@@ -82,6 +82,11 @@ func (d *Dir) Drop(ctx context.Context, branch string) (last wslog.Checkpoint, o
 		err = fmt.Errorf("%w: %s got another save just now, so it was not dropped", ErrHeadMoved, branch)
 	}
 	return last, outage, err
+}
+
+// SetMode sets the workspace's mode, which must exist.
+func (d *Dir) SetMode(ctx context.Context, mode wslog.Mode) (outage, err error) {
+	return d.propose(ctx, &wslog.Proposal{Settings: wslog.Settings{Mode: mode}})
 }
 
 // Rebind makes the directory go on in another store, which holds all of State.Log.

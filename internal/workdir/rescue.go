@@ -19,6 +19,9 @@ import (
 // disk's unsaved changes if it can; if not, they are saved on a rescued branch.
 func (r *restore) keepOrRescue(ctx context.Context) (*listing.Node, error) {
 	to, merged := r.merge()
+	if r.options.onlyIfClean && (!merged || r.result.KeptChanges) {
+		return nil, ErrConflicts
+	}
 	if !merged {
 		to = r.target
 		unsaved, err := r.holdsUnsaved(ctx)
@@ -113,7 +116,7 @@ func (r *restore) holdsUnsaved(ctx context.Context) (bool, error) {
 		if entry == r.result.Version.Entry || entry == 0 {
 			continue
 		}
-		_, earlier, err := r.Log.Tree(ctx, entry, wslog.Held{Entry: r.State.Lineage.Entry, Tree: r.State.Saved})
+		_, earlier, err := r.Log.Tree(ctx, entry, r.Held())
 		if err != nil {
 			return false, err
 		}

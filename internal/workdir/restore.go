@@ -12,6 +12,7 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/gitview"
 	"github.com/cairn-workspaces/cairn/internal/listing"
 	"github.com/cairn-workspaces/cairn/internal/local"
+	"github.com/cairn-workspaces/cairn/internal/pack"
 	"github.com/cairn-workspaces/cairn/internal/scan"
 	"github.com/cairn-workspaces/cairn/internal/wire"
 	"github.com/cairn-workspaces/cairn/internal/wslog"
@@ -26,6 +27,12 @@ type RestoreOptions struct {
 	ForeignDeps bool
 	// Author is for the checkpoint that rescues unsaved work.
 	Author gitview.Author
+	// SkipArchives goes by the log alone, without asking the fallback store for more.
+	SkipArchives bool
+
+	// onlyIfClean fails with ErrConflicts if the disk has changes of its own, and with
+	// ErrHeadMoved if the directory's claim is not the newest.
+	onlyIfClean bool
 }
 
 // Restored is how a restore ended.
@@ -39,7 +46,10 @@ type Restored struct {
 	KeptChanges bool
 	DepsLeftOut bool
 	DepsMoved   bool // they were installed under another path
-	Warnings    []string
+	Recovered   []Recovered
+	// FromArchive is set if the mode had the archive read, and Mismatch if that is not what the log holds.
+	FromArchive, Mismatch bool
+	Warnings              []string
 }
 
 // restore is one call of Restore.
@@ -52,6 +62,8 @@ type restore struct {
 	target       *listing.Node // tree, less what is left out
 	own          bool          // the lineage holds, and no restore but a merge is unfinished
 	found        *scan.Result
+
+	distrustArchive bool
 }
 
 // Restore makes the disk equal to a save. Whatever that would destroy, and the
@@ -63,11 +75,21 @@ func (d *Dir) Restore(ctx context.Context, options RestoreOptions) (*Restored, e
 	if err := d.deliverAll(ctx); err != nil {
 		return nil, err
 	}
-	unfinished := d.State.Restoring
-	if unfinished != nil {
+	if unfinished := d.State.Restoring; unfinished != nil {
 		options.Ref = cmp.Or(options.Ref, unfinished.Ref)
 	}
 	r := &restore{Dir: d, options: options}
+	result, err := r.run(ctx)
+	if damage, found := errors.AsType[*pack.Damage](err); found && damage.Object.Layer != 0 && r.result.FromArchive {
+		r = &restore{Dir: d, options: options, distrustArchive: true}
+		r.warnf("the archive is damaged, so the log was restored: %v", damage)
+		return r.run(ctx)
+	}
+	return result, err
+}
+
+func (r *restore) run(ctx context.Context) (*Restored, error) {
+	d, options, unfinished := r.Dir, r.options, r.State.Restoring
 	if err := r.findTarget(ctx); err != nil {
 		return nil, err
 	}
@@ -128,28 +150,42 @@ func (d *Dir) Resolve(ctx context.Context, latest wslog.State, loadErr error, re
 	return entry, nil
 }
 
-func (r *restore) findTarget(ctx context.Context) error {
-	latest, err := r.Latest(ctx)
-	if err == nil && latest.Last == 0 && (r.options.Ref == "" || r.options.Ref == wslog.Main) {
+func (r *restore) findTarget(ctx context.Context) (err error) {
+	var latest wslog.State
+	toHead := r.options.Ref == "" || r.options.Ref == wslog.Main
+	if toHead && !r.options.SkipArchives {
+		latest, r.result.Recovered, err = r.recoverLatest(ctx, r.options.Author)
+	} else {
+		latest, err = r.Latest(ctx)
+	}
+	if err == nil && latest.Last == 0 && toHead {
 		return nil
+	}
+	if err == nil && r.options.onlyIfClean && latest.Fences(r.parent()) {
+		r.State.Log = latest
+		return ErrHeadMoved
 	}
 	entry, err := r.Resolve(ctx, latest, err, cmp.Or(r.options.Ref, wslog.Main))
 	if err != nil {
 		return err
 	}
-	version, tree, err := r.Log.Tree(ctx, entry, wslog.Held{Entry: r.State.Lineage.Entry, Tree: r.State.Saved})
+	r.result.Log = latest
+	r.result.Version, r.tree, err = r.Log.Tree(ctx, entry, r.Held())
+	if r.target = r.tree; err == nil {
+		r.marked, err = r.Log.Marked(ctx, r.result.Version, r.tree)
+	}
+	if err == nil || errors.Is(err, wire.ErrCorrupt) {
+		err = r.preferArchive(ctx, entry, err)
+	}
 	if err != nil {
 		return err
 	}
-	if r.marked, err = r.Log.Marked(ctx, version, tree); err != nil {
-		return err
-	}
-	r.result.Log, r.result.Version, r.tree, r.target = latest, version, tree, tree
+	version, tree := r.result.Version, r.target
 	switch here := r.platform(); {
 	case !compatible(here, version.Platform) && !r.options.ForeignDeps && hasDeps(tree):
 		r.result.DepsLeftOut, r.target = true, withoutDeps(tree)
 	case here.Root != version.Platform.Root:
-		r.result.DepsMoved = holdsAny(tree, func(node *listing.Node) bool { return node.Name == "pyvenv.cfg" })
+		r.result.DepsMoved = tree.Holds(func(node *listing.Node) bool { return node.Name == "pyvenv.cfg" })
 	}
 	return nil
 }
@@ -174,7 +210,7 @@ func (r *restore) scanDisk(ctx context.Context) (err error) {
 	if r.own && r.rebooted() && r.lostInCrash(known, r.found.Tree) {
 		r.own, r.State.Restoring = false, &local.Restoring{Entry: r.State.Lineage.Entry}
 	}
-	r.result.Warnings = r.found.Warnings
+	r.result.Warnings = append(r.result.Warnings, r.found.Warnings...)
 	return nil
 }
 

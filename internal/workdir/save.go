@@ -8,9 +8,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/cairn-workspaces/cairn/internal/classify"
 	"github.com/cairn-workspaces/cairn/internal/gitview"
 	"github.com/cairn-workspaces/cairn/internal/listing"
 	"github.com/cairn-workspaces/cairn/internal/local"
+	"github.com/cairn-workspaces/cairn/internal/pack"
 	"github.com/cairn-workspaces/cairn/internal/scan"
 	"github.com/cairn-workspaces/cairn/internal/store"
 	"github.com/cairn-workspaces/cairn/internal/wire"
@@ -37,6 +39,16 @@ type SaveOptions struct {
 	// Release makes these files source from now on, and Unstick what these directories hold.
 	Release []wire.Path
 	Unstick []string
+
+	// Autosave adds no checkpoint, unless it is the first of its branch.
+	Autosave bool
+	// Base makes it write a base, also if nothing changed.
+	Base bool
+	// SkipDeps keeps the deps of the last capture, without looking at them.
+	SkipDeps bool
+	// DeferState saves nothing if only state has changed.
+	DeferState bool
+	Narrow     scan.Narrow
 }
 
 // Saved is how a save ended.
@@ -47,7 +59,8 @@ type Saved struct {
 	Created    bool
 	// Outage is why something still waits in the outbox.
 	Outage error
-	Scan   *scan.Result
+	// Scan is nil if the save was deferred.
+	Scan *scan.Result
 }
 
 // Save captures the disk and appends it to the log. If the store is out of reach,
@@ -60,7 +73,7 @@ func (d *Dir) Save(ctx context.Context, options SaveOptions) (*Saved, error) {
 	if err := d.prepare(ctx); err != nil {
 		return nil, err
 	}
-	if d.Remote.Path != "" { // asking is free, and packs go out before any entry does
+	if d.Remote.Path != "" && d.down() == nil { // asking is free, and packs go out before any entry does
 		if err := d.tolerate(ctx, d.Log.Confirm(ctx, d.State.Log)); err != nil {
 			return nil, err
 		}
@@ -76,6 +89,9 @@ func (d *Dir) Save(ctx context.Context, options SaveOptions) (*Saved, error) {
 	}
 	if err := c.start(ctx); err != nil {
 		return nil, err
+	}
+	if options.DeferState && c.scanner.OnlyState() {
+		return &Saved{Outage: d.down()}, nil
 	}
 	if err := c.finish(ctx); err != nil {
 		return nil, err
@@ -123,6 +139,7 @@ func (c *capture) start(ctx context.Context) (err error) {
 	if c.scanner, err = c.walkOwn(ctx, c.scanOptions()); c.scanner != nil || err != nil {
 		return err
 	}
+	c.options.Narrow.Hints = nil // they are relative to the lineage
 	if len(c.State.Outbox) > 0 {
 		return c.down()
 	}
@@ -146,7 +163,12 @@ func (c *capture) start(ctx context.Context) (err error) {
 
 func (c *capture) scanOptions() scan.Options {
 	options := c.Dir.scanOptions(c.known, c.settings)
-	options.Unstick = c.options.Unstick
+	options.Unstick, options.Narrow = c.options.Unstick, c.options.Narrow
+	if c.options.SkipDeps {
+		options.Choose = func(_ string, verdict classify.Verdict, _ bool) scan.Choice {
+			return [...]scan.Choice{pack.Deps: scan.Freeze, pack.Scratch: scan.Omit}[verdict.Class]
+		}
+	}
 	for _, path := range c.options.Release {
 		options.Releasing = append(options.Releasing, string(path))
 	}
@@ -159,9 +181,11 @@ func (c *capture) scanOptions() scan.Options {
 // claims no branch, so it becomes the head only by winning entry 1.
 func (d *Dir) firstContact(ctx context.Context) (latest wslog.State, err error) {
 	unseen := d.State.Log.Last == 0
-	if unseen && d.Remote.Make != nil {
-		if err := d.Remote.Make(); err != nil {
-			return latest, err
+	for _, remote := range []Remote{d.Remote, d.Archives} {
+		if unseen && remote.Make != nil {
+			if err := remote.Make(); err != nil {
+				return latest, err
+			}
 		}
 	}
 	var group errgroup.Group
@@ -182,9 +206,9 @@ func (c *capture) decide(tree *listing.Node) error {
 	last, marked := c.State.LastCheckpoint()
 	switch {
 	case c.intent != "":
-	case last.Time.IsZero(), listing.Distance(marked, tree) == listing.Changed && !c.repeatsTurn():
+	case last.Time.IsZero(), !c.options.Autosave && listing.Distance(marked, tree) == listing.Changed && !c.repeatsTurn():
 		c.intent = wslog.AsCheckpoint
-	case listing.Distance(c.State.Newest(), tree) > listing.Unseen, c.settings.LFSThreshold != 0, len(c.options.Release) > 0:
+	case listing.Distance(c.State.Newest(), tree) > listing.Unseen, c.settings.LFSThreshold != 0, len(c.options.Release) > 0, c.options.Base, c.NeedsBackfill():
 		c.intent = wslog.AsAutosave
 	}
 	name := c.options.Name
@@ -228,7 +252,7 @@ func (c *capture) check() error {
 // emptied reports whether every file has gone, which is seldom anyone's work.
 func emptied(before, after *listing.Node) bool {
 	isLeaf := func(node *listing.Node) bool { return node.Kind != listing.Dir }
-	return !holdsAny(after, isLeaf) && holdsAny(before, isLeaf)
+	return !after.Holds(isLeaf) && before.Holds(isLeaf)
 }
 
 // adoptHead gives a stranger the head as its lineage, if the disk is just that,

@@ -55,13 +55,16 @@ func (m *move) loadSides(ctx context.Context) error {
 			from, err = m.Log.CommonAncestor(ctx, m.latest, head, target)
 		}
 		to, m.base = entry, listing.Empty()
+	case TakeIn:
+		from, to, err = m.takeInSpan(ctx)
+		m.base = listing.Empty()
 	}
 	if err != nil {
 		return err
 	}
-	own := wslog.Held{Entry: m.State.Lineage.Entry, Tree: m.State.Saved}
+	own := m.Held()
 	version, theirs, err := m.Log.Tree(ctx, to, own)
-	if m.theirs = theirs; err == nil && from != 0 {
+	if m.theirVersion, m.theirs = version, theirs; err == nil && from != 0 {
 		if from != own.Entry {
 			own = wslog.Held{Entry: to, Tree: theirs}
 		}

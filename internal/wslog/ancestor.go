@@ -1,6 +1,9 @@
 package wslog
 
-import "context"
+import (
+	"cmp"
+	"context"
+)
 
 // CommonAncestor returns the entry of the newest save that two checkpoints both
 // descend from, or zero if there is none.
@@ -9,7 +12,7 @@ func (l *Log) CommonAncestor(ctx context.Context, state State, ours, theirs Chec
 	// A parent's number is below its child's, so one pass downwards finds it.
 	reached := map[uint64]int{ours.Number: byUs}
 	reached[theirs.Number] |= byThem
-	forked := map[uint64]uint64{} // a checkpoint, to the autosave after it from which their branch began
+	forked := map[uint64]uint64{} // a checkpoint, to the first save from it on at which either side left its branch
 	for last := max(ours.Number, theirs.Number); last > 0 && len(reached) > 0; last -= min(last, window) {
 		rows, err := l.History(ctx, state, last-min(last, window)+1, last)
 		if err != nil {
@@ -20,8 +23,8 @@ func (l *Log) CommonAncestor(ctx context.Context, state State, ours, theirs Chec
 			if by == byUs|byThem {
 				return max(row.Entry, forked[row.Number]), nil
 			}
-			if by == byThem {
-				forked[row.Parent] = row.Forked
+			if by != 0 && row.Forked != 0 {
+				forked[row.Parent] = min(row.Forked, cmp.Or(forked[row.Parent], row.Forked))
 			}
 			for _, parent := range []uint64{row.Parent, row.Merged} {
 				if parent != 0 && by != 0 {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/cairn-workspaces/cairn/internal/listing"
@@ -28,7 +27,7 @@ const (
 	AsCheckpoint Intent = "checkpoint"
 	AsAutosave   Intent = "autosave"
 	AsRescue     Intent = "rescue" // a checkpoint that must not go on main
-	AsRefs       Intent = "refs"   // no save: only a name, a tag, a drop or settings
+	AsRefs       Intent = "refs"   // no save: only a name, a tag, a drop, a claim, an archive or settings
 )
 
 // Proposal is a capture that has no place in the log yet. Which branch it goes
@@ -45,10 +44,30 @@ type Proposal struct {
 	Tag *Tag `json:"tag,omitempty"`
 	// Drop ends a branch, unless it has moved or the save does not land on main.
 	Drop *BranchHead `json:"drop,omitempty"`
+	// Over puts a save from another branch on main, unless main has moved or been claimed.
+	Over     *Takeover `json:"over,omitempty"`
+	Claim    *Claim    `json:"claim,omitempty"`
+	Holder   uint64    `json:"holder,omitempty"`
+	Recovers wire.ID   `json:"recovers,omitzero"`
+	// Archive is a copy of Tree or, without a save, of the save that it names. With
+	// Archived it is the only copy.
+	Archive  *Archive `json:"archive,omitempty"`
+	Archived bool     `json:"archived,omitempty"`
+	// Base makes the entry a base before one is due.
+	Base bool `json:"base,omitempty"`
+	// Placed is set once Tree says where its content will stay. No entry is sent before.
+	Placed bool `json:"placed,omitempty"`
 
 	Tree *listing.Node `json:"-"`
 	// Inline is the blocks that Tree expects at HeaderSize in the entry.
 	Inline []byte `json:"-"`
+}
+
+// Takeover is the head of main that a save has seen. With Displace the save lacks
+// some of that head's changes, so the head stays on a rescued branch.
+type Takeover struct {
+	Entry    uint64 `json:"entry"`
+	Displace bool   `json:"displace,omitempty"`
 }
 
 // BranchHead is a branch, and the entry of its head.
@@ -85,59 +104,17 @@ func (l *Log) Append(ctx context.Context, state State, parent Version, from *lis
 	return entry, nil
 }
 
-// decide returns the entry for a proposal, without its listing.
-func decide(state State, parent Version, p *Proposal) *Entry {
-	row := p.Checkpoint
-	entry := &Entry{Number: state.Last + 1, ID: p.ID, Previous: state.LastID, Time: row.Time, Checkpoints: state.Checkpoints, Settings: p.Settings}
-	if state.Last != 0 && parent.Branch == "" && p.Intent != AsRefs {
-		entry.Settings = Settings{} // a stranger has no say in them
-	}
-	last := parent.Checkpoint
-	if p.Intent != AsRefs {
-		save := &Save{Branch: parent.Branch, Platform: p.Platform}
-		switch {
-		case state.Last == 0:
-			save.Branch = Main
-		case parent.Branch == "" || state.Branches[parent.Branch] != parent.Entry || p.Intent == AsRescue && parent.Branch == Main:
-			save.Branch = fmt.Sprintf("%s%s-%d", RescuedPrefix, row.Time.UTC().Format("20060102"), entry.Checkpoints+1)
-		}
-		if entry.Save = save; p.Intent == AsAutosave && save.Branch == parent.Branch {
-			save.Follows = last.Entry
-		} else {
-			entry.Checkpoints++
-			row.Number, row.Parent, row.Entry, row.Branch = entry.Checkpoints, last.Number, entry.Number, save.Branch
-			if save.Branch != parent.Branch && parent.Branch != "" {
-				row.Forked = parent.Entry
-			}
-			save.Checkpoint, save.Commit, last = &row, p.Commit, row
-		}
-	}
-	if row.Name != "" {
-		if number, taken := state.Named(row.Name); taken && number != last.Number { // by a writer that this one had not seen
-			row.Name = fmt.Sprintf("%s-%d", row.Name, last.Number)
-		}
-		entry.Name = &Naming{Name: row.Name, Checkpoint: last.Number}
-	}
-	if p.Tag != nil {
-		entry.Tag = state.place(*p.Tag)
-	}
-	if drop := p.Drop; drop != nil && state.Branches[drop.Branch] == drop.Entry && (entry.Save == nil || entry.Save.Branch == Main) {
-		entry.Drop = drop.Branch
-	}
-	return entry
-}
-
 // build gives an entry its listing, makes it a base if one is due, and returns its bytes.
 func (l *Log) build(ctx context.Context, entry *Entry, state State, parent Version, from *listing.Node, p *Proposal) ([]byte, error) {
-	base := state.BaseDue(0)
-	if entry.Save != nil {
-		if base = base || parent.Entry == 0 || len(parent.Chain) >= baseEvery; !base {
+	base, listed := p.Base || state.BaseDue(0), entry.Save != nil && !p.Archived
+	if listed {
+		if base = base || parent.Entry == 0 || parent.Archived || len(parent.Chain) >= baseEvery; !base {
 			entry.Records = listing.Encode(from, p.Tree, listing.Stored)
 			base = len(entry.Records) > maxRecords
 		}
 	}
 	if !base {
-		if entry.Save != nil {
+		if listed {
 			entry.Save.Chain = parent.Chain
 		}
 		return entry.encode(p.Inline)
@@ -153,7 +130,7 @@ func (l *Log) build(ctx context.Context, entry *Entry, state State, parent Versi
 	after.Base, after.Weight = entry.Number, 0
 	entry.State = &after
 	lane := writer.Lane()
-	if entry.Save != nil {
+	if listed {
 		writer.Know(pack.Meta, gathered(parent.Shards))
 		for records := range listing.Shards(p.Tree, listing.Stored) {
 			shard, err := lane.Put(pack.Meta, false, sha256.Sum256(records), records)

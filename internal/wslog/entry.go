@@ -9,7 +9,8 @@
 //   - A base holds the state after it, and is never more than baseEvery entries
 //     back. Its size is odd and every other entry's is even, so one listing of
 //     the newest entries says which to fetch.
-//   - A save goes on a branch only if it was made from that branch's head.
+//   - A save goes on a branch only if it was made from that branch's head, and on
+//     main only if its writer has seen the newest claim.
 //
 // docs/format.md gives the bytes.
 package wslog
@@ -54,6 +55,13 @@ type Entry struct {
 	Settings    Settings  `json:"settings,omitzero"` // those that it changes
 	State       *State    `json:"state,omitempty"`   // in a base
 
+	// Displaced is a new branch for the head of main that this entry's save replaces.
+	Displaced *BranchHead `json:"displaced,omitempty"`
+	Claim     *Claim      `json:"claim,omitempty"`
+	Archive   *Archive    `json:"archive,omitempty"`
+	// Recovers is the capture that this entry takes from a pending archive.
+	Recovers wire.ID `json:"recovers,omitzero"`
+
 	Records []byte `json:"-"` // a save's changes to its parent's listing
 	Size    int    `json:"-"`
 }
@@ -67,12 +75,27 @@ type Save struct {
 	Chain    []uint64     `json:"chain,omitempty"`
 	Shards   []pack.Piece `json:"shards,omitempty"`
 	Platform Platform     `json:"platform"`
+	// Archived is set if the listing and its content are only in the entry's archive.
+	Archived bool `json:"archived,omitempty"`
+	// Holder is the entry of the claim that its writer made, if that is a pod.
+	Holder uint64 `json:"holder,omitempty"`
 
 	// A checkpoint has its row, and the bytes of its commit if that is new. An
 	// autosave has only the entry of the checkpoint that it follows.
 	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
 	Commit     string      `json:"commit,omitempty"`
 	Follows    uint64      `json:"follows,omitempty"`
+}
+
+// Claim makes a pod the owner of main.
+type Claim struct {
+	Entry uint64 `json:"entry"`
+	Host  string `json:"host,omitempty"`
+	// Fallback is the address of the pod's fallback store, if that is another store.
+	// It is only ever shown.
+	Fallback string `json:"fallback,omitempty"`
+	// Ended is set once the pod has stopped, with all its work saved.
+	Ended bool `json:"ended,omitempty"`
 }
 
 // Naming gives a checkpoint a name.
@@ -95,6 +118,7 @@ type Tag struct {
 type Settings struct {
 	Released     []wire.Path `json:"released,omitempty"` // in byte order
 	LFSThreshold int64       `json:"lfs_threshold,omitempty"`
+	Mode         Mode        `json:"mode,omitempty"`
 	// Withdrawn is set once a source file has become private. From then on a pack of
 	// source may hold bytes that a fork must not get.
 	Withdrawn bool `json:"withdrawn,omitempty"`
@@ -208,7 +232,7 @@ func (e *Entry) problem() string {
 	if e.Number == 1 && e.State == nil {
 		return "is the first, and no base"
 	}
-	if len(e.Records) > maxDelta || e.Settings.LFSThreshold < 0 {
+	if len(e.Records) > maxDelta || e.Settings.LFSThreshold < 0 || !e.Settings.Mode.Valid() {
 		return "is outside the limits"
 	}
 	if e.State != nil && (e.State.Last != e.Number || e.State.LastID != e.ID || e.State.Base != e.Number || !e.State.valid()) {
@@ -223,6 +247,15 @@ func (e *Entry) problem() string {
 	if e.Drop == Main {
 		return "drops main"
 	}
+	if e.Displaced != nil && (e.Displaced.Branch == Main || !isBranch(e.Displaced.Branch) || e.Displaced.Entry == 0 || e.Displaced.Entry >= e.Number) {
+		return "displaces an impossible head"
+	}
+	if e.Claim != nil && (e.Claim.Entry > e.Number || !e.Claim.Ended && e.Claim.Entry != e.Number) {
+		return "has an impossible claim"
+	}
+	if e.Archive != nil && (!e.Archive.Valid() || e.Archive.Partial || e.Archive.Of == 0 || e.Archive.Of > e.Number) {
+		return "names an impossible archive"
+	}
 	save := e.Save
 	if save == nil {
 		return ""
@@ -232,6 +265,8 @@ func (e *Entry) problem() string {
 		return "has an impossible branch"
 	case len(save.Chain) > baseEvery || !slices.IsSorted(save.Chain) || len(save.Chain) > 0 && (save.Chain[0] == 0 || slices.Max(save.Chain) >= e.Number):
 		return "has an impossible chain"
+	case save.Archived && (e.Archive == nil || len(save.Chain)+len(save.Shards) > 0):
+		return "has no archive to hold its listing"
 	case !validPieces(save.Shards) || repeats(save.Shards):
 		return "has a shard twice, or outside the limits"
 	case row == nil && (save.Follows == 0 || save.Follows >= e.Number):

@@ -19,6 +19,9 @@ const (
 	// baseEvery and baseWeight bound what a cold start reads after the base.
 	baseEvery  = 32
 	baseWeight = 4 << 20
+	// keptRecovered bounds State.Recovered. Whoever recovers an archive also removes
+	// its marker, so the list only has to cover those who died in between.
+	keptRecovered = 64
 )
 
 // State is a workspace as of one entry. The zero State is a new workspace.
@@ -32,6 +35,10 @@ type State struct {
 	Names    map[string]uint64   `json:"names,omitempty"` // to a checkpoint's number
 	Tags     map[string]TagPlace `json:"tags,omitempty"`
 	Settings Settings            `json:"settings,omitzero"`
+
+	Claim     Claim     `json:"claim,omitzero"`      // the newest
+	Archive   *Archive  `json:"archive,omitempty"`   // the newest of a head of main
+	Recovered []wire.ID `json:"recovered,omitempty"` // the last captures taken from pending archives
 
 	// History is Pages, oldest first, and then Recent.
 	Checkpoints uint64       `json:"checkpoints"`
@@ -75,6 +82,9 @@ func (s *State) valid() bool {
 			return false
 		}
 	}
+	if s.Claim.Entry > s.Last || s.Archive != nil && (!s.Archive.Valid() || s.Archive.Of > s.Last) || !s.Settings.Mode.Valid() {
+		return false
+	}
 	return s.Settings.LFSThreshold >= 0 && inSequence(s.Recent, next) && next+uint64(len(s.Recent)) == s.Checkpoints+1 && s.Branches[Main] != 0
 }
 
@@ -113,6 +123,10 @@ func (s State) BaseDue(ahead int) bool {
 		ahead == 0 && (s.Last+1-s.Base > baseEvery || s.Weight > baseWeight)
 }
 
+// BaseNear reports whether a base will soon be due. A writer with time to spare
+// writes it then, so that no turn has to.
+func (s State) BaseNear() bool { return s.Last-s.Base >= baseEvery-4 || s.Weight > baseWeight*3/4 }
+
 // After returns the state after the next entry. It leaves s as it is.
 func (s State) After(e *Entry) (State, error) {
 	if e.Number != s.Last+1 || e.Previous != s.LastID {
@@ -144,6 +158,18 @@ func (s State) After(e *Entry) (State, error) {
 		s.Branches = maps.Clone(s.Branches)
 		delete(s.Branches, e.Drop)
 	}
+	if e.Displaced != nil {
+		s.Branches = with(s.Branches, e.Displaced.Branch, e.Displaced.Entry)
+	}
+	if e.Claim != nil && e.Claim.Entry >= s.Claim.Entry {
+		s.Claim = *e.Claim
+	}
+	if e.Archive != nil && e.Archive.Of == s.Branches[Main] {
+		s.Archive = e.Archive
+	}
+	if e.Recovers != (wire.ID{}) {
+		s.Recovered = append(slices.Clip(s.Recovered[max(len(s.Recovered)-keptRecovered+1, 0):]), e.Recovers)
+	}
 	s.Settings = s.Settings.With(e.Settings)
 	return s, nil
 }
@@ -154,9 +180,7 @@ func (s Settings) With(changes Settings) Settings {
 		s.Released = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Released, changes.Released))))
 	}
 	s.Withdrawn = s.Withdrawn || changes.Withdrawn
-	if changes.LFSThreshold != 0 {
-		s.LFSThreshold = changes.LFSThreshold
-	}
+	s.LFSThreshold, s.Mode = cmp.Or(changes.LFSThreshold, s.LFSThreshold), cmp.Or(changes.Mode, s.Mode)
 	return s
 }
 

@@ -26,6 +26,12 @@ func parsePublishTag(name string) (subdomain string, second int64, ok bool) {
 	return subdomain, second, published && err == nil
 }
 
+// IsPublishTag reports whether a name has the form that PublishTag gives, and of which subdomain.
+func IsPublishTag(name string) (subdomain string, is bool) {
+	subdomain, second, ok := parsePublishTag(name)
+	return subdomain, ok && second >= 0 && name == PublishTag(subdomain, second)
+}
+
 // CheckTagName says why a tag cannot have a name, if it cannot. It must do as a
 // checkpoint's name, and as a ref in git.
 func CheckTagName(name string) error {

@@ -18,6 +18,10 @@ type Version struct {
 	Shards     []pack.Piece `json:"shards,omitempty"` // of the chain's first entry
 	Platform   Platform     `json:"platform,omitzero"`
 	Checkpoint Checkpoint   `json:"checkpoint,omitzero"` // this save, or the last one before it
+	// Archived is set if its content lies in an archive. No delta can follow it.
+	Archived bool `json:"archived,omitempty"`
+	// Claim is the entry of the newest claim that its writer has caught up with.
+	Claim uint64 `json:"claim,omitempty"`
 }
 
 // After returns the version that an entry makes of v.
@@ -26,7 +30,7 @@ func (v Version) After(e *Entry) Version {
 	if save == nil {
 		return v
 	}
-	v.Branch, v.Entry, v.Platform = save.Branch, e.Number, save.Platform
+	v.Branch, v.Entry, v.Platform, v.Archived = save.Branch, e.Number, save.Platform, save.Archived
 	if v.Chain = append(slices.Clip(save.Chain), e.Number); len(save.Chain) == 0 {
 		v.Shards = save.Shards
 	}
@@ -83,10 +87,12 @@ func (l *Log) Tree(ctx context.Context, number uint64, held Held) (Version, *lis
 	from := slices.Index(chain, held.Entry)
 	for i, entry := range entries {
 		switch {
-		case entry.Save == nil || !slices.Equal(entry.Save.Chain, chain[:i]):
+		case entry.Save == nil || !slices.Equal(entry.Save.Chain, chain[:i]) || entry.Save.Archived && entry != entries[len(entries)-1]:
 			err = wire.Corruptf("entry %d is not in the chain of entry %d", entry.Number, number)
 		case i <= from:
 			tree = held.Tree
+		case entry.Save.Archived:
+			tree, err = l.ArchiveTree(ctx, entry.Archive.Tarballs()...)
 		case i == 0:
 			tree, err = l.assemble(ctx, entry.Save.Shards)
 		default:

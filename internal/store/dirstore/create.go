@@ -23,10 +23,7 @@ func (s *Store) Create(ctx context.Context, name string, data []byte) error {
 	if err == nil {
 		err = s.create(name, data)
 	}
-	if isMissing(err) {
-		err = cmp.Or(s.checkRoot(), err)
-	}
-	return s.fail("create", name, err)
+	return s.failCreate(name, err)
 }
 
 // Copy implements store.Store. Objects never change, so a hard link will do.
@@ -58,10 +55,15 @@ func (s *Store) create(name string, data []byte) error {
 	if _, err := s.write(temp, data); err != nil {
 		return err
 	}
+	return s.commit(temp, name)
+}
+
+// commit makes a temporary file the object, durably.
+func (s *Store) commit(temp *os.File, name string) error {
 	if err := temp.Sync(); err != nil {
 		return err
 	}
-	err = s.publish(temp, name)
+	err := s.publish(temp, name)
 	if err != nil && !errors.Is(err, store.ErrExists) {
 		s.prune(name)
 		return err

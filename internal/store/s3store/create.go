@@ -20,6 +20,11 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/store"
 )
 
+var (
+	createOnly      = new("*")
+	unsignedPayload = s3.WithAPIOptions(v4.SwapComputePayloadSHA256ForUnsignedPayloadMiddleware)
+)
+
 // Create implements store.Store.
 //
 // The body is not hashed for the signature. A CRC32 header, which costs next to
@@ -31,10 +36,10 @@ func (s *Store) Create(ctx context.Context, name string, data []byte) error {
 		return s.fail("create", name, err)
 	}
 	useMD5 := s.useMD5.Load()
-	err := s.put(ctx, name, data, useMD5)
+	err := s.put(ctx, name, data, useMD5, createOnly)
 	if !useMD5 && refusalOf(err).mayConcernCRC32() {
 		s.useMD5.Store(true)
-		err = s.put(ctx, name, data, true)
+		err = s.put(ctx, name, data, true, createOnly)
 	}
 	switch refusalOf(err).status {
 	case http.StatusPreconditionFailed:
@@ -62,26 +67,30 @@ func (s *Store) Copy(ctx context.Context, from, to string) error {
 	return s.fail("copy", from, err)
 }
 
-func (s *Store) put(ctx context.Context, name string, data []byte, useMD5 bool) error {
+func (s *Store) put(ctx context.Context, name string, data []byte, useMD5 bool, ifNoneMatch *string) error {
 	in := &s3.PutObjectInput{
 		Bucket:        &s.bucket,
 		Key:           s.key(name),
 		Body:          bytes.NewReader(data),
 		ContentLength: aws.Int64(int64(len(data))),
-		IfNoneMatch:   aws.String("*"),
+		IfNoneMatch:   ifNoneMatch,
 	}
 	if useMD5 {
-		sum := md5.Sum(data)
-		in.ContentMD5 = aws.String(base64.StdEncoding.EncodeToString(sum[:]))
+		in.ContentMD5 = contentMD5(data)
 	} else {
 		sum := binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(data))
 		in.ChecksumCRC32 = aws.String(base64.StdEncoding.EncodeToString(sum))
 	}
-	out, err := s.client.PutObject(ctx, in, s3.WithAPIOptions(v4.SwapComputePayloadSHA256ForUnsignedPayloadMiddleware))
+	out, err := s.client.PutObject(ctx, in, unsignedPayload)
 	if err == nil && out.ETag == nil {
 		return errNotS3 // any web server can say 200
 	}
 	return err
+}
+
+func contentMD5(data []byte) *string {
+	sum := md5.Sum(data)
+	return new(base64.StdEncoding.EncodeToString(sum[:]))
 }
 
 func (r refusal) mayConcernCRC32() bool {

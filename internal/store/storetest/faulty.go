@@ -20,6 +20,7 @@ type Kind string
 // The kinds of operation.
 const (
 	Create Kind = "create"
+	Upload Kind = "upload" // of one part
 	Copy   Kind = "copy"
 	Read   Kind = "read"
 	List   Kind = "list"
@@ -71,7 +72,7 @@ func FailNth(n int, fault Fault) Hook {
 type Counts struct {
 	Ops       int // of all kinds, failed ones too
 	ByKind    map[Kind]int
-	BytesSent int64 // by the Creates that reached the store
+	BytesSent int64 // by the Creates and Uploads that reached the store
 	BytesRead int64
 	Faults    int
 }
@@ -153,6 +154,30 @@ func (f *Faulty) Create(ctx context.Context, name string, data []byte) error {
 	return f.run(Op{Kind: Create, Name: name}, func() error {
 		f.count(func(c *Counts) { c.BytesSent += int64(len(data)) })
 		return f.inner.Create(ctx, name, data)
+	})
+}
+
+// Upload implements store.Store.
+func (f *Faulty) Upload(name string) store.Upload { return faultyUpload{f.inner.Upload(name), f, name} }
+
+type faultyUpload struct {
+	store.Upload
+	owner *Faulty
+	name  string
+}
+
+func (u faultyUpload) Send(ctx context.Context, part store.Part) error {
+	return u.run(ctx, part, u.Upload.Send)
+}
+
+func (u faultyUpload) Finish(ctx context.Context, last store.Part) error {
+	return u.run(ctx, last, u.Upload.Finish)
+}
+
+func (u faultyUpload) run(ctx context.Context, part store.Part, call func(context.Context, store.Part) error) error {
+	return u.owner.run(Op{Kind: Upload, Name: u.name}, func() error {
+		u.owner.count(func(c *Counts) { c.BytesSent += int64(len(part.Data)) })
+		return call(ctx, part)
 	})
 }
 

@@ -1,0 +1,198 @@
+package daemon
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/cairn-workspaces/cairn"
+)
+
+const maxBody = 1 << 20
+
+func (d *daemon) routes(local bool) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { answer(w, map[string]bool{"alive": true}, nil) })
+	mux.HandleFunc("GET /readyz", d.ready)
+	mux.Handle("GET /metrics", d.metrics.handler())
+	calls := map[string]call{
+		"POST /agent/git-flush":           d.flush,
+		"POST /agent/rollback":            d.rollback,
+		"GET /agent/status":               status,
+		"POST /agent/snapshots":           d.createSnapshot,
+		"GET /agent/snapshots":            d.listSnapshots,
+		"DELETE /agent/snapshots/{build}": d.releaseSnapshot,
+	}
+	if local {
+		calls["POST "+commandPath] = d.command
+	}
+	for pattern, handle := range calls {
+		mux.HandleFunc(pattern, d.admit(local, handle))
+	}
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		fail(w, &cairn.Error{Code: cairn.ErrNotFound, Message: "there is no route " + r.Method + " " + r.URL.EscapedPath() + "; check the method and the path"})
+	})
+	return mux
+}
+
+// ready stays true while the pod is degraded, as its agent can go on working.
+func (d *daemon) ready(w http.ResponseWriter, _ *http.Request) {
+	if d.pod.Load() == nil || d.stopping.Load() {
+		fail(w, d.notReady())
+		return
+	}
+	answer(w, map[string]bool{"ready": true}, nil)
+}
+
+func (d *daemon) flush(pod *cairn.Pod, w http.ResponseWriter, r *http.Request) {
+	var request struct {
+		Message    string            `json:"message"`
+		Turn       word              `json:"turn"`
+		Tag        string            `json:"tag"`
+		TagMessage string            `json:"tagMessage"`
+		Meta       map[string]string `json:"meta"`
+	}
+	if !decode(w, r, &request) {
+		return
+	}
+	result, err := pod.Flush(d.calls, cairn.CheckpointOptions{Message: request.Message, Turn: string(request.Turn), Meta: request.Meta}, request.Tag, request.TagMessage)
+	if result == nil {
+		fail(w, err)
+		return
+	}
+	flushed := map[string]any{"checkpoint": result.CheckpointResult}
+	if err == nil || errors.Is(err, cairn.ErrIncomplete) { // so that nobody builds on a commit that main may never have
+		if flushed["sha"], flushed["tag"] = result.Commit, nil; result.Tag != nil {
+			flushed["tag"] = result.Tag.Name
+		}
+	}
+	answer(w, flushed, err)
+}
+
+func (d *daemon) rollback(pod *cairn.Pod, w http.ResponseWriter, r *http.Request) {
+	var request struct {
+		Ref     word          `json:"ref"`
+		Paths   []string      `json:"paths"`
+		With    []cairn.Class `json:"with"`
+		DryRun  bool          `json:"dryRun"`
+		Expect  word          `json:"expect"`
+		Message string        `json:"message"`
+	}
+	if !decode(w, r, &request) {
+		return
+	}
+	result, err := pod.Workspace().Rollback(d.calls, string(request.Ref), cairn.ChangeOptions{
+		Paths: request.Paths, With: request.With, DryRun: request.DryRun, Expect: string(request.Expect), Message: request.Message,
+	})
+	answer(w, result, err)
+}
+
+func status(pod *cairn.Pod, w http.ResponseWriter, r *http.Request) {
+	result, err := pod.Workspace().Status(r.Context())
+	answer(w, result, err)
+}
+
+func (d *daemon) createSnapshot(pod *cairn.Pod, w http.ResponseWriter, r *http.Request) {
+	var request struct {
+		BuildID    word          `json:"buildId"`
+		Ref        word          `json:"ref"`
+		With       []cairn.Class `json:"with"`
+		All        bool          `json:"all"`
+		Dockerfile string        `json:"dockerfile"`
+	}
+	if !decode(w, r, &request) {
+		return
+	}
+	snapshots, slug := pod.Snapshots(d.SnapshotsDir)
+	made, err := snapshots.Create(r.Context(), slug, string(request.BuildID), cairn.SnapshotOptions{
+		Ref: string(request.Ref), With: request.With, All: request.All, Dockerfile: request.Dockerfile,
+	})
+	answer(w, made, err)
+}
+
+func (d *daemon) listSnapshots(pod *cairn.Pod, w http.ResponseWriter, r *http.Request) {
+	snapshots, slug := pod.Snapshots(d.SnapshotsDir)
+	list, err := snapshots.List(r.Context(), slug)
+	answer(w, list, err)
+}
+
+func (d *daemon) releaseSnapshot(pod *cairn.Pod, w http.ResponseWriter, r *http.Request) {
+	snapshots, slug := pod.Snapshots(d.SnapshotsDir)
+	existed, err := snapshots.Release(r.Context(), slug, r.PathValue("build"), cairn.ReleaseOptions{})
+	answer(w, map[string]bool{"released": existed}, err)
+}
+
+// word is a string that may be written as a number.
+type word string
+
+func (w *word) UnmarshalJSON(data []byte) error {
+	if strings.Trim(string(data), "0123456789") == "" {
+		*w = word(data)
+		return nil
+	}
+	return json.Unmarshal(data, (*string)(w))
+}
+
+// decode reads a body, which may be empty. A field that is not known is refused, since a
+// misspelt dryRun must not become a rollback.
+func decode(w http.ResponseWriter, r *http.Request, into any) bool {
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
+	if body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF"))); err == nil && len(body) > 0 {
+		decoder := json.NewDecoder(bytes.NewReader(body))
+		decoder.DisallowUnknownFields()
+		if err = decoder.Decode(into); err == nil && decoder.InputOffset() < int64(len(body)) {
+			err = errors.New("something follows the object")
+		}
+	}
+	if err != nil {
+		fail(w, &cairn.Error{Code: cairn.ErrInvalid, Message: "the body must be a JSON object of the route's fields, of at most 1 MiB: " + err.Error()})
+	}
+	return err == nil
+}
+
+// statuses gives each code its HTTP status. The first that matches counts.
+var statuses = []struct {
+	status int
+	codes  []cairn.Code
+}{
+	{http.StatusOK, []cairn.Code{cairn.ErrIncomplete}},
+	{http.StatusBadRequest, []cairn.Code{cairn.ErrInvalid}},
+	{http.StatusUnauthorized, []cairn.Code{errUnauthorized}},
+	{http.StatusNotFound, []cairn.Code{cairn.ErrNotFound}},
+	{http.StatusConflict, []cairn.Code{cairn.ErrRescued, cairn.ErrConflict, cairn.ErrHeadMoved, cairn.ErrNameTaken, cairn.ErrEmptyDirectory}},
+	{http.StatusServiceUnavailable, []cairn.Code{cairn.ErrNotDurable, cairn.ErrStore, cairn.ErrHistoryMissing, cairn.ErrDiskFull, cairn.ErrInterrupted, errNotReady}},
+}
+
+func statusOf(err error) int {
+	for _, row := range statuses {
+		for _, code := range row.codes {
+			if errors.Is(err, code) {
+				return row.status
+			}
+		}
+	}
+	return http.StatusInternalServerError
+}
+
+func fail(w http.ResponseWriter, err error) { answer(w, nil, err) }
+
+// answer sends a result. One that comes with an error gets that error's code and message.
+func answer(w http.ResponseWriter, result any, err error) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if err != nil {
+		failure, _ := errors.AsType[*cairn.Error](err)
+		failure = cmp.Or(failure, &cairn.Error{Code: cairn.ErrFailed, Message: err.Error()})
+		var fields map[string]any
+		if object, err := json.Marshal(result); err != nil || json.Unmarshal(object, &fields) != nil || fields == nil {
+			fields = map[string]any{}
+		}
+		fields["code"], fields["message"], result = failure.Code, failure.Message, fields
+		w.WriteHeader(statusOf(err))
+	}
+	_ = json.NewEncoder(w).Encode(result) // the caller has gone
+}

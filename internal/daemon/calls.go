@@ -1,0 +1,80 @@
+package daemon
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"net/http"
+	"strings"
+
+	"github.com/cairn-workspaces/cairn"
+)
+
+// The codes of refusals that are the daemon's own.
+const (
+	errUnauthorized cairn.Code = "UNAUTHORIZED"
+	errNotReady     cairn.Code = "NOT_READY"
+)
+
+// call is a request that needs the pod.
+type call func(pod *cairn.Pod, w http.ResponseWriter, r *http.Request)
+
+// admit lets a call through to a pod that is ready, and counts it as in flight. Over the
+// socket it waits for the start, since whoever asks there has no probe to go by.
+func (d *daemon) admit(local bool, next call) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if !local && !d.authorized(r) {
+			message := "send the pod's token as Bearer, or as the Basic password"
+			if d.Token == "" {
+				message = "this pod has no token, so its API answers only on its socket; start it with CAIRN_TOKEN set"
+			}
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			fail(w, &cairn.Error{Code: errUnauthorized, Message: message})
+			return
+		}
+		if local {
+			select {
+			case <-d.started:
+			case <-r.Context().Done():
+			}
+		}
+		pod := d.pod.Load()
+		if pod == nil || !d.inFlight.TryRLock() {
+			fail(w, d.notReady())
+			return
+		}
+		defer d.inFlight.RUnlock()
+		next(pod, w, r)
+	}
+}
+
+func (d *daemon) notReady() error {
+	if d.stopping.Load() {
+		return &cairn.Error{Code: errNotReady, Message: "the pod is stopping, and makes a last checkpoint itself"}
+	}
+	return &cairn.Error{Code: errNotReady, Message: "the pod has not finished its restore; wait for /readyz"}
+}
+
+func (d *daemon) authorized(r *http.Request) bool {
+	_, given, basic := r.BasicAuth()
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); !basic && strings.EqualFold(scheme, "Bearer") {
+		given = token
+	}
+	have, want := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(d.Token))
+	return d.Token != "" && subtle.ConstantTimeCompare(have[:], want[:]) == 1
+}
+
+// drain refuses new calls, and waits for those in flight.
+func (d *daemon) drain(ctx context.Context) {
+	d.stopping.Store(true)
+	drained := make(chan struct{})
+	go func() {
+		d.inFlight.Lock()
+		close(drained)
+	}()
+	select {
+	case <-drained:
+	case <-ctx.Done():
+		d.log.Warn("calls in flight did not finish in time")
+	}
+}

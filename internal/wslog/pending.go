@@ -1,0 +1,196 @@
+package wslog
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/cairn-workspaces/cairn/internal/pack"
+	"github.com/cairn-workspaces/cairn/internal/store"
+	"github.com/cairn-workspaces/cairn/internal/wire"
+)
+
+// mostPending bounds the markers that a cold start reads.
+const mostPending = 10_000
+
+// Pending is the marker of an archive that no entry names: an outbox item that is
+// kept in the fallback store.
+type Pending struct {
+	Version byte   `json:"version"`
+	Writer  string `json:"writer"`
+	// Captures is its writer's outbox, oldest first. The archive holds the last.
+	Captures []wire.ID `json:"captures"`
+	// Last and LastID are where the writer had read the log to. Parent and Branch
+	// are its lineage, and Claim the newest claim that it had caught up with.
+	Last   uint64  `json:"last"`
+	LastID wire.ID `json:"last_id"`
+	Parent uint64  `json:"parent"`
+	Branch string  `json:"branch"`
+	Claim  uint64  `json:"claim"`
+	Holder uint64  `json:"holder,omitempty"` // see Save
+
+	// Row is the last checkpoint among the captures, if there is one.
+	Row      *Checkpoint `json:"row,omitempty"`
+	Settings Settings    `json:"settings,omitzero"`
+	Platform Platform    `json:"platform"`
+	Archive  Archive     `json:"archive"`
+}
+
+// Capture returns the capture that the archive holds.
+func (p *Pending) Capture() wire.ID { return p.Captures[len(p.Captures)-1] }
+
+// Replaces reports whether p is a later marker of the same work as other.
+func (p *Pending) Replaces(other *Pending) bool {
+	return slices.Contains(p.Captures, other.Capture()) && (p.Capture() != other.Capture() || other.Archive.Partial && !p.Archive.Partial)
+}
+
+// pendingName is the base name of a capture's marker.
+func pendingName(capture wire.ID, partial bool) string {
+	if partial {
+		return capture.String() + "-partial"
+	}
+	return capture.String()
+}
+
+func (l *Log) fallback() store.Store { return l.StoreOf(pack.Object{Layer: pack.RestLayer}) }
+
+func (l *Log) pendingDir() string { return l.Workspace + "/archives/pending" }
+
+// Mark stores a marker: its JSON in a frame.
+func (l *Log) Mark(ctx context.Context, p *Pending) error {
+	p.Version = wire.Version
+	text, err := json.Marshal(p)
+	if err != nil {
+		return err
+	}
+	return store.Put(ctx, l.fallback(), l.pendingDir()+"/"+pendingName(p.Capture(), p.Archive.Partial), pack.AppendFrame(nil, text))
+}
+
+// markers returns the base names of the markers, by capture.
+func (l *Log) markers(ctx context.Context) (map[string]wire.ID, error) {
+	objects, err := l.fallback().List(ctx, l.pendingDir(), "", mostPending)
+	markers := map[string]wire.ID{}
+	for _, object := range objects {
+		var id wire.ID
+		if name := object.Name; id.UnmarshalText([]byte(name[:min(len(name), 2*len(id))])) == nil && (name == pendingName(id, true) || name == pendingName(id, false)) {
+			markers[name] = id
+		}
+	}
+	return markers, err
+}
+
+// Unmark removes the markers of captures that are accounted for. One that stays costs
+// the next cold start a few reads, and no more.
+func (l *Log) Unmark(ctx context.Context, captures []wire.ID) error {
+	markers, err := l.markers(ctx)
+	for _, capture := range captures { // a later marker is what accounts for an earlier one
+		for _, name := range []string{pendingName(capture, true), pendingName(capture, false)} {
+			if _, marked := markers[name]; marked && err == nil {
+				err = l.fallback().Delete(ctx, l.pendingDir()+"/"+name)
+			}
+		}
+	}
+	return err
+}
+
+// Pending returns the newest marker of each writer, oldest first. It is empty only
+// if the fallback store says that there is none.
+func (l *Log) Pending(ctx context.Context) ([]*Pending, error) {
+	for {
+		markers, err := l.markers(ctx)
+		if err != nil || len(markers) == 0 {
+			return nil, err
+		}
+		all := make([]*Pending, 0, len(markers))
+		var group errgroup.Group
+		group.SetLimit(16)
+		for name, capture := range markers {
+			p := new(Pending)
+			all = append(all, p)
+			group.Go(func() error { return l.readPending(ctx, l.pendingDir()+"/"+name, capture, p) })
+		}
+		if err := group.Wait(); errors.Is(err, store.ErrNotFound) && ctx.Err() == nil {
+			continue // its writer has replaced it
+		} else if err != nil {
+			return nil, err
+		}
+		newest := slices.DeleteFunc(slices.Clone(all), func(p *Pending) bool {
+			return slices.ContainsFunc(all, func(other *Pending) bool { return other.Replaces(p) })
+		})
+		slices.SortFunc(newest, func(a, b *Pending) int {
+			return slices.Compare(a.Archive.Rest.Object.Pack[:], b.Archive.Rest.Object.Pack[:])
+		})
+		return newest, nil
+	}
+}
+
+func (l *Log) readPending(ctx context.Context, name string, capture wire.ID, p *Pending) error {
+	data, err := store.ReadAll(ctx, l.fallback(), name, maxDescription)
+	if err != nil {
+		return err
+	}
+	if err = decodePending(data, p); err == nil && p.Capture() != capture {
+		err = wire.Corruptf("it is the marker of another capture")
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}
+
+func decodePending(data []byte, p *Pending) error {
+	frame, _, err := pack.NextFrame(data)
+	if err != nil {
+		return err
+	}
+	text, err := pack.Inflate(frame, maxDescription, new([]byte))
+	if err != nil {
+		return err
+	}
+	malformed := decodeJSON(text, p)
+	if p.Version != 0 {
+		if err := wire.CheckVersion(p.Version, 0); err != nil {
+			return err
+		}
+	}
+	if malformed != nil || p.Version == 0 || len(p.Captures) == 0 || p.Parent > p.Last || p.Last > pack.MaxEntry || p.Branch != "" && !isBranch(p.Branch) ||
+		!p.Archive.Valid() || !p.Settings.Mode.Valid() || p.Settings.LFSThreshold < 0 {
+		return wire.Corruptf("it is no marker of an archive")
+	}
+	return nil
+}
+
+// Landed looks for a marker's captures in the log. It returns whether the one in the
+// archive is there, and otherwise the entry of the newest earlier one that is, or zero.
+func (l *Log) Landed(ctx context.Context, state State, p *Pending) (accounted bool, newest uint64, err error) {
+	// So far behind, a capture could only go on a rescued branch, where a second copy does no harm.
+	const others = 256
+	if slices.Contains(state.Recovered, p.Capture()) {
+		return true, 0, nil
+	}
+	last := min(state.Last, p.Last+uint64(len(p.Captures))+others)
+	for first := p.Last + 1; first <= last; first += baseEvery {
+		var numbers []uint64
+		for number := first; number <= min(last, first+baseEvery-1); number++ {
+			numbers = append(numbers, number)
+		}
+		entries, err := l.fetch(ctx, numbers)
+		if err != nil {
+			return false, 0, err
+		}
+		for _, entry := range entries {
+			if entry.ID == p.Capture() || entry.Recovers == p.Capture() {
+				return true, 0, nil
+			}
+			if entry.Save != nil && (slices.Contains(p.Captures, entry.ID) || slices.Contains(p.Captures, entry.Recovers)) {
+				newest = entry.Number
+			}
+		}
+		l.Forget()
+	}
+	return false, newest, nil
+}
