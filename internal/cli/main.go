@@ -76,6 +76,9 @@ func (a *app) execute(ctx context.Context) int {
 		cause := strings.NewReplacer("\n\nDid you mean this?\n\t", "; did you mean ", "\n\t", " or ", "\n", "").Replace(err.Error())
 		err = usagef("%s; see `%s --help`", cause, command.CommandPath())
 	}
+	if exitCode, isHook := a.finishHook(command, err); isHook {
+		return exitCode
+	}
 	return a.finish(err)
 }
 
