@@ -89,6 +89,7 @@ func TestHookMakesOneCheckpointForEachTurn(t *testing.T) {
 			wantEqual(t, "the timeout", m.hookHandlers(c.agent)[c.stop].Timeout, c.timeout)
 			turn := func(id string) string { return fmt.Sprintf(`,%q:%q,"prompt":"go on",%q:"Did it"`, c.id, id, c.reply) }
 			m.fire(c.agent, "", c.prompt, turn("1"))
+			m.fire(c.agent, "echo half >f", c.prompt, turn("9")+`,"agent_id":"a subagent"`)
 			m.fire(c.agent, "echo 1 >f", c.stop, turn("1"))
 			m.fire(c.agent, "", c.prompt, turn("2")) // the same words again are another turn
 			m.fire(c.agent, "echo 2 >f", c.stop, turn("2"))

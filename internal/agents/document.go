@@ -168,7 +168,7 @@ func prune(container *hujson.Value, drop func(*hujson.Value) bool) (emptied bool
 		if i+1 < len(items) {
 			next = items[i+1].lead()
 		}
-		if comments := bytes.TrimRight(lead, space); len(comments) == 0 || bytes.IndexAny(*next, "\r\n") == 0 {
+		if comments := bytes.TrimRight(lead, space); len(comments) == 0 || bytes.HasPrefix(bytes.TrimLeft(*next, "\r"), []byte("\n")) {
 			lead = comments // no comment needs the rest to end its line
 		}
 		*next = slices.Concat(lead, *next)

@@ -66,6 +66,10 @@ func (e Event) isPrompt() bool {
 	return e["hook_event_name"] == "UserPromptSubmit" || e["hook_event_name"] == "BeforeAgent"
 }
 
+// WithinTurn reports whether the event is a subagent's, which Codex sends as a prompt. A
+// checkpoint then would take the work so far out of the turn's.
+func (e Event) WithinTurn() bool { return e.isPrompt() && e["agent_id"] != "" }
+
 // Meta returns the agent's ids, as KEY=VALUE.
 func (e Event) Meta() (pairs []string) {
 	for _, key := range []string{"hook_event_name", "session_id", "turn_id", "prompt_id", "model", "error"} {

@@ -85,6 +85,9 @@ func (a *app) saveTurn(command *cobra.Command, agent string) (notice string) {
 		}
 	}()
 	event, unread := awaitEvent(command.Context())
+	if event.WithinTurn() {
+		return ""
+	}
 	if err := checkGlobals(command); err != nil {
 		return notSaved(err)
 	}
