@@ -113,10 +113,18 @@ func (d *Dir) fallBehind(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// The state stays as it is until all has been read.
+	next := *d.State
+	next.Log, next.Outbox = latest, nil
 	for _, p := range d.State.Outbox {
-		p.Tree = wslog.Renumber(p.Tree, known.Last, latest.Last-known.Last)
+		moved := *p
+		moved.Tree = wslog.Renumber(p.Tree, known.Last, latest.Last-known.Last)
+		next.Outbox = append(next.Outbox, &moved)
 	}
-	d.State.Log = latest
+	if err := (&Dir{Config: d.Config, Log: d.Log, State: &next}).adoptRecovered(ctx, known.Last); err != nil {
+		return err
+	}
+	*d.State = next
 	return d.folder.Save(d.State)
 }
 

@@ -1,10 +1,10 @@
 package workdir
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -70,11 +70,15 @@ func (d *Dir) recover(ctx context.Context, marker *wslog.Pending, author gitview
 		if err != nil {
 			return nil, err
 		}
-		writer, err := d.standIn(ctx, latest, marker)
-		if writer == nil || err != nil {
+		left, err := d.remainder(ctx, latest, *marker)
+		if left == nil || err != nil {
 			return nil, err
 		}
-		p, err := writer.proposalOf(ctx, marker, author)
+		writer, err := d.standIn(ctx, latest, left)
+		if err != nil {
+			return nil, err
+		}
+		p, err := writer.proposalOf(ctx, left, author)
 		if err != nil {
 			return nil, err
 		}
@@ -85,29 +89,45 @@ func (d *Dir) recover(ctx context.Context, marker *wslog.Pending, author gitview
 	}
 }
 
-// standIn returns a directory, in memory, that stands where a marker's writer would
-// stand now. It is nil if the log accounts for the marker.
-func (d *Dir) standIn(ctx context.Context, latest wslog.State, marker *wslog.Pending) (*Dir, error) {
-	writer := &Dir{Config: d.Config, Log: d.Log, State: local.Empty()}
-	state := writer.State
-	state.Log = latest
-	parent, branch, from := marker.Parent, marker.Branch, *marker
+// remainder returns a marker as its writer would make it now, after those of its captures
+// that have reached the log. It is nil if all have.
+func (d *Dir) remainder(ctx context.Context, latest wslog.State, marker wslog.Pending) (*wslog.Pending, error) {
+	if slices.Contains(latest.Recovered, marker.Capture()) {
+		return nil, nil
+	}
 	if err := d.Log.Confirm(ctx, wslog.State{Last: marker.Last, LastID: marker.LastID}); errors.Is(err, wslog.ErrReplaced) {
-		parent, from.Last = 0, 0 // it belongs to a history that is gone
+		marker.Parent, marker.Last = 0, 0 // it belongs to a history that is gone
 	} else if err != nil {
 		return nil, err
 	}
-	accounted, landed, err := d.Log.Landed(ctx, latest, &from)
-	if accounted || err != nil {
+	landing, err := d.Log.Landed(ctx, latest, marker.Last, marker.Captures)
+	if err != nil || landing.Count == len(marker.Captures) {
 		return nil, err
 	}
-	if parent = cmp.Or(landed, parent); parent == 0 {
+	if marker.Captures = marker.Captures[landing.Count:]; !slices.Contains(marker.Captures, marker.RowOf) {
+		marker.Row = nil
+	}
+	if landing.Entry != 0 {
+		entry, err := d.Log.Entry(ctx, landing.Entry)
+		if err != nil {
+			return nil, err
+		}
+		marker.Parent, marker.Branch = entry.Number, entry.Save.Branch
+	}
+	return &marker, nil
+}
+
+// standIn returns a directory, in memory, that stands where a marker's writer does.
+func (d *Dir) standIn(ctx context.Context, latest wslog.State, marker *wslog.Pending) (_ *Dir, err error) {
+	writer := &Dir{Config: d.Config, Log: d.Log, State: local.Empty()}
+	state := writer.State
+	if state.Log = latest; marker.Parent == 0 {
 		return writer, nil
 	}
-	if state.Lineage, state.Saved, err = d.Log.Tree(ctx, parent, wslog.Held{}); err != nil {
+	if state.Lineage, state.Saved, err = d.Log.Tree(ctx, marker.Parent, wslog.Held{}); err != nil {
 		return nil, err
 	}
-	if state.Lineage.Claim = marker.Claim; landed == 0 && branch == "" {
+	if state.Lineage.Claim = marker.Claim; marker.Branch == "" {
 		writer.becomeStranger(latest, state.Lineage, state.Saved)
 		return writer, nil
 	}
@@ -121,26 +141,18 @@ func (d *Dir) proposalOf(ctx context.Context, marker *wslog.Pending, author gitv
 		return nil, err
 	}
 	p := &wslog.Proposal{
-		ID: wire.NewID(), Intent: wslog.AsAutosave, Settings: marker.Settings, Platform: marker.Platform, Holder: marker.Holder, Recovers: marker.Capture(), Tree: tree,
+		ID: wire.NewID(), Intent: wslog.AsAutosave, Settings: marker.Settings, Platform: marker.Platform, Holder: marker.Holder, Tree: tree,
+		Recovers: marker.Capture(), Covers: marker.Covers(),
 	}
 	if marker.Archive.Partial {
 		p.Tree = listing.Overlay(tree, archive.Layer(d.State.Saved, pack.DepsLayer))
 	}
-	c := capture{Dir: d, found: new(scan.Result), options: SaveOptions{Message: "Work recovered from an archive", Author: author, Automatic: true}}
-	if row := marker.Row; row != nil {
-		p.Intent, c.options = wslog.AsCheckpoint, SaveOptions{Message: row.Message, Turn: row.Turn, Meta: row.Meta, Author: author, Automatic: row.Automatic}
-		if own, err := gitview.ParseAuthor(row.Author); err == nil {
-			c.options.Author = own
-		}
-		if wslog.CheckName(row.Name) == nil {
-			c.options.Name = row.Name
-		}
+	row := wslog.Checkpoint{Message: "Work recovered from an archive", Automatic: true}
+	if marker.Row != nil {
+		p.Intent, row = wslog.AsCheckpoint, *marker.Row
 	}
-	if err := c.describe(ctx, p, nil, wslog.Checkpoint{}); err != nil {
+	if err := d.describeLike(ctx, p, row, author); err != nil {
 		return nil, err
-	}
-	if row := marker.Row; row != nil {
-		p.Checkpoint.Skipped, p.Checkpoint.Unsettled = row.Skipped, row.Unsettled
 	}
 	switch {
 	case d.SyncMode() != wslog.S3 || marker.Archive.Partial:
@@ -152,4 +164,19 @@ func (d *Dir) proposalOf(ctx context.Context, marker *wslog.Pending, author gitv
 		p.Archive = &marker.Archive
 	}
 	return p, err
+}
+
+// describeLike describes a proposal in the words of a row that was made for another parent.
+// The author stands in for one that cannot be read.
+func (d *Dir) describeLike(ctx context.Context, p *wslog.Proposal, row wslog.Checkpoint, author gitview.Author) error {
+	c := capture{Dir: d, found: new(scan.Result), options: SaveOptions{Message: row.Message, Turn: row.Turn, Meta: row.Meta, Author: author, Automatic: row.Automatic}}
+	if own, err := gitview.ParseAuthor(row.Author); err == nil {
+		c.options.Author = own
+	}
+	if wslog.CheckName(row.Name) == nil {
+		c.options.Name = row.Name
+	}
+	err := c.describe(ctx, p, nil, wslog.Checkpoint{})
+	p.Checkpoint.Skipped, p.Checkpoint.Unsettled = row.Skipped, row.Unsettled
+	return err
 }

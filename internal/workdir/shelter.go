@@ -58,7 +58,7 @@ func (d *Dir) Shelter(config Config) (*Shelter, error) {
 			continue
 		}
 		if s.marker.Captures, s.marker.Platform = append(s.marker.Captures, p.ID), p.Platform; p.Intent != wslog.AsAutosave {
-			s.marker.Row = new(p.Checkpoint)
+			s.marker.Row, s.marker.RowOf = new(p.Checkpoint), p.ID
 		}
 	}
 	if slices.Contains(state.Sheltered, s.Capture()) {

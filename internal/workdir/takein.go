@@ -2,7 +2,6 @@ package workdir
 
 import (
 	"context"
-	"slices"
 
 	"github.com/cairn-workspaces/cairn/internal/listing"
 	"github.com/cairn-workspaces/cairn/internal/wslog"
@@ -19,13 +18,6 @@ func (m *move) takeInSpan(ctx context.Context) (from, to uint64, err error) {
 	}
 	to = m.latest.Branches[wslog.Main]
 	m.over = &wslog.Takeover{Entry: to}
-	head, err := m.Log.Entry(ctx, to)
-	if err != nil {
-		return 0, 0, err
-	}
-	if slices.Contains(m.State.Sheltered, head.Recovers) { // it is this disk's own past
-		return to, to, nil
-	}
 	from, err = m.Log.CommonAncestor(ctx, m.latest, m.State.Lineage.Checkpoint, m.result.Target)
 	return from, to, err
 }

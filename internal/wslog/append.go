@@ -49,6 +49,7 @@ type Proposal struct {
 	Claim    *Claim    `json:"claim,omitempty"`
 	Holder   uint64    `json:"holder,omitempty"`
 	Recovers wire.ID   `json:"recovers,omitzero"`
+	Covers   []wire.ID `json:"covers,omitempty"`
 	// Archive is a copy of Tree or, without a save, of the save that it names. With
 	// Archived it is the only copy.
 	Archive  *Archive `json:"archive,omitempty"`

@@ -59,8 +59,10 @@ type Entry struct {
 	Displaced *BranchHead `json:"displaced,omitempty"`
 	Claim     *Claim      `json:"claim,omitempty"`
 	Archive   *Archive    `json:"archive,omitempty"`
-	// Recovers is the capture that this entry takes from a pending archive.
-	Recovers wire.ID `json:"recovers,omitzero"`
+	// Recovers is the capture that this entry takes from a pending archive, and Covers
+	// those of its writer that it stands for too.
+	Recovers wire.ID   `json:"recovers,omitzero"`
+	Covers   []wire.ID `json:"covers,omitempty"`
 
 	Records []byte `json:"-"` // a save's changes to its parent's listing
 	Size    int    `json:"-"`

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -14,8 +15,12 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/wire"
 )
 
-// mostPending bounds the markers that a cold start reads.
-const mostPending = 10_000
+const (
+	// mostPending bounds the markers that a cold start reads.
+	mostPending = 10_000
+	// mostCovered bounds Entry.Covers. Only a recent capture's marker can still be on its way.
+	mostCovered = 64
+)
 
 // Pending is the marker of an archive that no entry names: an outbox item that is
 // kept in the fallback store.
@@ -33,8 +38,9 @@ type Pending struct {
 	Claim  uint64  `json:"claim"`
 	Holder uint64  `json:"holder,omitempty"` // see Save
 
-	// Row is the last checkpoint among the captures, if there is one.
+	// Row is the last checkpoint among the captures, if there is one, and RowOf its capture.
 	Row      *Checkpoint `json:"row,omitempty"`
+	RowOf    wire.ID     `json:"row_of,omitzero"`
 	Settings Settings    `json:"settings,omitzero"`
 	Platform Platform    `json:"platform"`
 	Archive  Archive     `json:"archive"`
@@ -42,6 +48,12 @@ type Pending struct {
 
 // Capture returns the capture that the archive holds.
 func (p *Pending) Capture() wire.ID { return p.Captures[len(p.Captures)-1] }
+
+// Covers returns the last captures before the one that the archive holds.
+func (p *Pending) Covers() []wire.ID {
+	last := len(p.Captures) - 1
+	return p.Captures[max(last-mostCovered, 0):last]
+}
 
 // Replaces reports whether p is a later marker of the same work as other.
 func (p *Pending) Replaces(other *Pending) bool {
@@ -100,7 +112,7 @@ func (l *Log) Unmark(ctx context.Context, captures []wire.ID) error {
 // Pending returns the newest marker of each writer, oldest first. It is empty only
 // if the fallback store says that there is none.
 func (l *Log) Pending(ctx context.Context) ([]*Pending, error) {
-	for {
+	for before := map[string]wire.ID{}; ; {
 		markers, err := l.markers(ctx)
 		if err != nil || len(markers) == 0 {
 			return nil, err
@@ -113,7 +125,8 @@ func (l *Log) Pending(ctx context.Context) ([]*Pending, error) {
 			all = append(all, p)
 			group.Go(func() error { return l.readPending(ctx, l.pendingDir()+"/"+name, capture, p) })
 		}
-		if err := group.Wait(); errors.Is(err, store.ErrNotFound) && ctx.Err() == nil {
+		if err := group.Wait(); errors.Is(err, store.ErrNotFound) && !maps.Equal(markers, before) {
+			before = markers
 			continue // its writer has replaced it
 		} else if err != nil {
 			return nil, err
@@ -164,33 +177,45 @@ func decodePending(data []byte, p *Pending) error {
 	return nil
 }
 
-// Landed looks for a marker's captures in the log. It returns whether the one in the
-// archive is there, and otherwise the entry of the newest earlier one that is, or zero.
-func (l *Log) Landed(ctx context.Context, state State, p *Pending) (accounted bool, newest uint64, err error) {
+// Landing is how far the log has come through a writer's captures.
+type Landing struct {
+	// Count is how many of them need no entry any more.
+	Count int
+	// Entry is the newest save of one of them, or zero.
+	Entry uint64
+}
+
+// Landed looks for a writer's captures, oldest first, in the entries after a number.
+func (l *Log) Landed(ctx context.Context, state State, after uint64, captures []wire.ID) (landing Landing, _ error) {
 	// So far behind, a capture could only go on a rescued branch, where a second copy does no harm.
 	const others = 256
-	if slices.Contains(state.Recovered, p.Capture()) {
-		return true, 0, nil
+	counts := make(map[wire.ID]int, len(captures))
+	for i, capture := range captures {
+		counts[capture] = i + 1
 	}
-	last := min(state.Last, p.Last+uint64(len(p.Captures))+others)
-	for first := p.Last + 1; first <= last; first += baseEvery {
+	last := min(state.Last, after+uint64(len(captures))+others)
+	for first := after + 1; first <= last; first += baseEvery {
 		var numbers []uint64
 		for number := first; number <= min(last, first+baseEvery-1); number++ {
 			numbers = append(numbers, number)
 		}
 		entries, err := l.fetch(ctx, numbers)
 		if err != nil {
-			return false, 0, err
+			return Landing{}, err
 		}
 		for _, entry := range entries {
-			if entry.ID == p.Capture() || entry.Recovers == p.Capture() {
-				return true, 0, nil
+			count := max(counts[entry.ID], counts[entry.Recovers])
+			if entry.Save != nil && count != 0 {
+				landing.Entry = entry.Number
 			}
-			if entry.Save != nil && (slices.Contains(p.Captures, entry.ID) || slices.Contains(p.Captures, entry.Recovers)) {
-				newest = entry.Number
+			for _, covered := range entry.Covers {
+				count = max(count, counts[covered])
+			}
+			if landing.Count = max(landing.Count, count); landing.Count == len(captures) {
+				return landing, nil
 			}
 		}
 		l.Forget()
 	}
-	return false, newest, nil
+	return landing, nil
 }
