@@ -54,7 +54,8 @@ type machine struct {
 	link
 	name    string
 	running *Pod
-	busy    bool // it is paused in a call
+	busy    bool // it is in a call
+	working bool // its agent may write during that
 	// caughtUp is the last entry that it can know to have come before its disk's lineage.
 	caughtUp uint64
 }
@@ -110,6 +111,7 @@ func (m *machine) disk() versions {
 // kill ends a machine's process. Its disk and its local state may each go with it.
 func (s *sim) kill(m *machine) {
 	m.die()
+	m.working = false
 	losesDisk, losesState := s.chance(45), s.chance(45)
 	s.logf("%s dies; loses its disk %v, its state %v", m.name, losesDisk, losesState)
 	if losesDisk {
@@ -186,30 +188,37 @@ func (s *sim) autosave(m *machine) {
 	}
 }
 
+// background runs what a pod does while its agent may be writing.
+func (s *sim) background(m *machine, what string, do func(context.Context) error) {
+	m.working = true
+	_ = s.call(m, what, do)
+	m.working = false
+}
+
 func (s *sim) housekeep(m *machine) {
 	if p := m.running; p.Health().Pending == 0 {
-		_ = s.call(m, "chores", p.doChores)
+		s.background(m, "chores", p.doChores)
 	} else {
-		_ = s.call(m, "redeliver", func(ctx context.Context) error {
+		s.background(m, "redeliver", func(ctx context.Context) error {
 			p.redeliver(ctx)
 			return nil
 		})
 	}
 }
 
-func (s *sim) sync(m *machine) { _ = s.call(m, "sync", m.running.Sync) }
+func (s *sim) sync(m *machine) { s.background(m, "sync", m.running.Sync) }
 
 // catchUp runs a call that takes the disk to main.
 func (s *sim) catchUp(m *machine, what string, do func(context.Context) error) error {
 	cold, began := len(m.disk()) == 0, s.now()
 	err := s.call(m, what, do)
-	if errors.Is(err, errKilled) {
-		return err
-	}
 	if m.caughtUp != stranger || err == nil && s.state.Last != 0 {
 		m.caughtUp = s.state.Last
 	}
 	if err == nil && cold && (m.running == nil || !m.running.Health().Fenced) {
+		if m.running != nil {
+			began.entry = m.running.dir.State.Holds
+		}
 		s.checkColdStart(began, m.disk())
 	}
 	return err

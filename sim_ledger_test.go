@@ -43,7 +43,7 @@ type ledger struct {
 	state       wslog.State
 	saves       map[uint64]versions // by entry
 	checkpoints map[uint64]versions // by number
-	mains       []versions          // every head of main so far
+	mains       []uint64            // the entry of each head that main has had
 	turns       map[string]*turnRecord
 	read        map[placed]bool
 
@@ -74,6 +74,16 @@ func newLedger() ledger {
 }
 
 func (l *ledger) head(branch string) versions { return l.saves[l.state.Branches[branch]] }
+
+// wasMain reports whether a disk is what main held at an entry, or at any since.
+func (l *ledger) wasMain(disk versions, since uint64) bool {
+	for _, entry := range slices.Backward(l.mains) {
+		if equal := maps.Equal(l.saves[entry], disk); equal || entry <= since {
+			return equal
+		}
+	}
+	return false
+}
 
 func (l *ledger) giveUp(files versions) { maps.Copy(l.givenUp, files) }
 
@@ -121,7 +131,7 @@ func (s *sim) observeSave(log *wslog.Log, entry *wslog.Entry) {
 	s.saves[entry.Number] = files
 	maps.Copy(s.stored, files)
 	if entry.Save.Branch == wslog.Main {
-		s.mains = append(s.mains, files)
+		s.mains = append(s.mains, entry.Number)
 		for _, target := range s.rollingBackTo {
 			s.giveUp(files.without(target))
 		}
@@ -187,7 +197,7 @@ func (s *sim) checkAcknowledged(turn string, before, after versions, onMain bool
 		return func(save versions) bool { return maps.Equal(save, disk) }
 	}
 	saves := slices.Collect(maps.Values(s.saves))
-	if onMain && !slices.ContainsFunc(s.mains, holds(after)) || !slices.ContainsFunc(saves, holds(after)) && !slices.ContainsFunc(saves, holds(before)) {
+	if onMain && !s.wasMain(after, 0) || !slices.ContainsFunc(saves, holds(after)) && !slices.ContainsFunc(saves, holds(before)) {
 		s.t.Fatalf("an acknowledged save is not stored: the disk has %v, and main has %v", after, s.head(wslog.Main))
 	}
 	if missing := before.without(s.stored, s.givenUp); len(missing) > 0 {
@@ -200,19 +210,18 @@ func (s *sim) checkAcknowledged(turn string, before, after versions, onMain bool
 
 // moment is how things stood as a call began.
 type moment struct {
-	mains    int
+	entry    uint64
 	archived versions
 }
 
-func (l *ledger) now() moment { return moment{len(l.mains), maps.Clone(l.archived)} }
+func (l *ledger) now() moment { return moment{l.state.Last, maps.Clone(l.archived)} }
 
 // checkColdStart is promise 4, and that of an archive.
 func (s *sim) checkColdStart(began moment, disk versions) {
 	if missing := began.archived.without(s.stored, s.givenUp); len(missing) > 0 {
 		s.t.Fatalf("an archived save was left behind: after a cold start no save has %v", missing)
 	}
-	isNew := began.mains == 0 && len(disk) == 0
-	if !isNew && !slices.ContainsFunc(s.mains[max(began.mains-1, 0):], func(head versions) bool { return maps.Equal(head, disk) }) {
+	if isNew := began.entry == 0 && len(disk) == 0; !isNew && !s.wasMain(disk, began.entry) {
 		s.t.Fatalf("a cold start did not restore main: the disk has %v, and main has %v", disk, s.head(wslog.Main))
 	}
 }

@@ -37,7 +37,6 @@ func TestSimulation(t *testing.T) {
 	t.Parallel()
 	for seed := *simFirst; seed < *simFirst+*simSeeds; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			t.Parallel()
 			s := &sim{t: t, random: rand.New(rand.NewPCG(seed, 0)), bucket: newMemStore(), ledger: newLedger()}
 			if s.fallback = s.bucket; seed%4 != 0 {
 				s.fallback = newMemStore()
@@ -124,6 +123,8 @@ func (s *sim) interrupt(paused *mishap) {
 	for range 1 + s.random.IntN(3) {
 		if other := pick(s, s.machines[:]); !other.busy {
 			s.step(other)
+		} else if other.working {
+			s.edit(other)
 		}
 	}
 }

@@ -30,7 +30,7 @@ type Difference struct {
 func Compare(ctx context.Context, reader *pack.Reader, archive *wslog.Archive, tree *listing.Node) (differences []Difference, files int, err error) {
 	seen := map[*listing.Node]bool{}
 	for _, tarball := range archive.Tarballs() {
-		err := eachEntry(ctx, reader, tarball.Object, func(header *tar.Header, content io.Reader) error {
+		err := eachEntry(ctx, reader, tarball, func(header *tar.Header, content io.Reader) error {
 			path := strings.TrimSuffix(header.Name, "/")
 			node := tree.Find(path)
 			if node == nil || seen[node] {
@@ -64,21 +64,26 @@ func Compare(ctx context.Context, reader *pack.Reader, archive *wslog.Archive, t
 	return differences, files, nil
 }
 
-func eachEntry(ctx context.Context, reader *pack.Reader, object pack.Object, visit func(*tar.Header, io.Reader) error) error {
+func eachEntry(ctx context.Context, reader *pack.Reader, tarball wslog.Tarball, visit func(*tar.Header, io.Reader) error) error {
+	object, whole := tarball.Object, sha256.New()
 	body, err := reader.StoreOf(object).Open(ctx, object.Name(reader.Workspace), store.Range{})
 	if err != nil {
 		return err
 	}
 	defer body.Close()
-	stream, err := gzip.NewReader(body)
+	stream, err := gzip.NewReader(io.TeeReader(body, whole))
 	for entries := tar.NewReader(stream); err == nil; {
 		var header *tar.Header
 		if header, err = entries.Next(); err == nil {
 			err = visit(header, entries)
 		} else if errors.Is(err, io.EOF) {
-			if _, err = io.Copy(io.Discard, stream); err == nil { // to the last checksum
-				return nil
+			if _, err = io.Copy(io.Discard, stream); err != nil {
+				break
 			}
+			if wire.Hash(whole.Sum(nil)) != tarball.Hash { // gzip's checksums leave out its headers
+				return wire.Corruptf("it does not match its hash")
+			}
+			return nil
 		}
 	}
 	if _, ofStore := errors.AsType[*store.Error](err); ofStore || ctx.Err() != nil {

@@ -83,7 +83,8 @@ func (p Packer) write(ctx context.Context, tarball *wslog.Tarball, layer *listin
 	}
 	upload := store.NewWriter(ctx, p.Reader.StoreOf(tarball.Object), tarball.Object.Name(p.Reader.Workspace), size)
 	defer upload.Abort()
-	out := newMembers(upload, tarball.Object, p.Cache)
+	whole := sha256.New()
+	out := newMembers(io.MultiWriter(upload, whole), tarball.Object, p.Cache)
 	defer out.close()
 	w := &packing{Packer: p, ctx: ctx, out: out, tar: tar.NewWriter(out), cursor: fsys.NewCursor(p.Root), buffer: make([]byte, pack.MaxChunk), blocks: map[pack.Block][]byte{}}
 	defer w.cursor.Close()
@@ -111,7 +112,7 @@ func (p Packer) write(ctx context.Context, tarball *wslog.Tarball, layer *listin
 	if err := out.wait(); err != nil {
 		return nil, err
 	}
-	tarball.Size = out.size
+	tarball.Size, tarball.Hash = out.size, wire.Hash(whole.Sum(nil))
 	return placed, upload.Close()
 }
 

@@ -43,6 +43,8 @@ type State struct {
 
 	// Holds is the entry of the last claim that this directory made.
 	Holds uint64 `json:"holds,omitempty"`
+	// Claiming is the id of a claim that was sent, and may be in the log.
+	Claiming wire.ID `json:"claiming,omitzero"`
 	// Archive is the last one that it wrote, whose tarballs may serve again.
 	Archive *wslog.Archive `json:"archive,omitempty"`
 	// Sheltered is its last captures that were put in pending archives. Marking is set

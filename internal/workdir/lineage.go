@@ -107,7 +107,7 @@ func (d *Dir) standOn(log wslog.State, version wslog.Version, tree, marked *list
 	version.Claim = log.Claim.Entry
 	d.State = &local.State{
 		Log: log, Lineage: version, Saved: tree, Marked: marked, Root: d.identity(), Contact: d.contact(),
-		Holds: before.Holds, Archive: before.Archive, Sheltered: before.Sheltered, Marking: before.Marking,
+		Holds: before.Holds, Claiming: before.Claiming, Archive: before.Archive, Sheltered: before.Sheltered, Marking: before.Marking,
 	}
 }
 

@@ -1,11 +1,14 @@
 package workdir
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
 	"time"
 
+	"github.com/cairn-workspaces/cairn/internal/apply"
+	"github.com/cairn-workspaces/cairn/internal/fsys"
 	"github.com/cairn-workspaces/cairn/internal/gitview"
 	"github.com/cairn-workspaces/cairn/internal/listing"
 	"github.com/cairn-workspaces/cairn/internal/wire"
@@ -28,7 +31,7 @@ func (d *Dir) parent() wslog.Version {
 // appendNow appends an entry that saves nothing and must not wait in the outbox, which
 // has to be empty: a claim that was sent long after would fence a pod for no one.
 func (d *Dir) appendNow(ctx context.Context, p *wslog.Proposal) (*wslog.Entry, error) {
-	p.ID, p.Intent, p.Checkpoint.Time = wire.NewID(), wslog.AsRefs, time.Now().UTC().Truncate(time.Millisecond)
+	p.ID, p.Intent, p.Checkpoint.Time = cmp.Or(p.ID, wire.NewID()), wslog.AsRefs, time.Now().UTC().Truncate(time.Millisecond)
 	if err := d.checkStore(ctx); err != nil {
 		return nil, err
 	}
@@ -36,7 +39,7 @@ func (d *Dir) appendNow(ctx context.Context, p *wslog.Proposal) (*wslog.Entry, e
 		entry, err := d.Log.Append(ctx, d.State.Log, d.parent(), d.State.Saved, p)
 		if err == nil {
 			if d.State.Log, err = d.State.Log.After(entry); entry.Claim != nil && !entry.Claim.Ended {
-				d.State.Holds, d.State.Lineage.Claim = entry.Number, entry.Number
+				d.hold(entry)
 			}
 			return entry, errors.Join(err, d.folder.Save(d.State))
 		}
@@ -47,6 +50,34 @@ func (d *Dir) appendNow(ctx context.Context, p *wslog.Proposal) (*wslog.Entry, e
 			return nil, err
 		}
 	}
+}
+
+// claim appends a claim. Its id is recorded first, so that a directory which never hears
+// the reply does not take the claim for another pod's.
+func (d *Dir) claim(ctx context.Context) error {
+	d.State.Claiming = cmp.Or(d.State.Claiming, wire.NewID())
+	if err := d.folder.Save(d.State); err != nil {
+		return err
+	}
+	host, _ := os.Hostname()
+	_, err := d.appendNow(ctx, &wslog.Proposal{ID: d.State.Claiming, Claim: &wslog.Claim{Host: host, Fallback: string(d.Binding.Fallback)}})
+	return err
+}
+
+// findOwnClaim looks whether the newest claim is one whose reply was lost.
+func (d *Dir) findOwnClaim(ctx context.Context) error {
+	if d.State.Claiming == (wire.ID{}) || d.State.Log.Claim.Entry <= d.State.Holds {
+		return nil
+	}
+	entry, err := d.Log.Entry(ctx, d.State.Log.Claim.Entry)
+	if err == nil && entry.ID == d.State.Claiming {
+		d.hold(entry)
+	}
+	return err
+}
+
+func (d *Dir) hold(claim *wslog.Entry) {
+	d.State.Holds, d.State.Lineage.Claim, d.State.Claiming = claim.Number, claim.Number, wire.ID{}
 }
 
 // Started is how a directory came to be a pod's.
@@ -73,8 +104,7 @@ func (d *Dir) Start(ctx context.Context, options RestoreOptions, seed func() err
 	}
 	before := d.State.Log.Claim
 	started.Succeeds = before.Entry != 0 && !before.Ended && !d.Owns()
-	host, _ := os.Hostname()
-	if _, err := d.appendNow(ctx, &wslog.Proposal{Claim: &wslog.Claim{Host: host, Fallback: string(d.Binding.Fallback)}}); err != nil {
+	if err := d.claim(ctx); err != nil {
 		return nil, err
 	}
 	// What was saved before the claim is main, and is on the disk before anything runs.
@@ -94,6 +124,9 @@ func (d *Dir) resume(ctx context.Context) (keep, claim bool, err error) {
 	}
 	waiting := len(d.State.Outbox) > 0
 	if err := d.CatchUpLog(ctx); err != nil {
+		return false, false, err
+	}
+	if err := d.findOwnClaim(ctx); err != nil {
 		return false, false, err
 	}
 	sight, err := d.Look(ctx, d.noLog)
@@ -149,8 +182,8 @@ func (d *Dir) Settle(ctx context.Context, author gitview.Author) error {
 			}
 			continue
 		}
-		_, err := d.Restore(ctx, RestoreOptions{Author: author, SkipArchives: true, onlyIfClean: true})
-		if errors.Is(err, ErrConflicts) { // saving puts the disk's changes on a branch of their own
+		err := d.fastForward(ctx, author)
+		if errors.Is(err, ErrConflicts) || errors.Is(err, apply.ErrInTheWay) { // saving puts the disk's changes on a branch of their own
 			_, err = d.Save(ctx, SaveOptions{Author: author, Automatic: true, Autosave: true})
 		}
 		if err != nil && !errors.Is(err, ErrHeadMoved) {
@@ -158,6 +191,22 @@ func (d *Dir) Settle(ctx context.Context, author gitview.Author) error {
 		}
 	}
 	return nil
+}
+
+// fastForward takes a disk that has no changes of its own to the head of main.
+//
+// A pod must be able to save, whatever cuts that short. So what has reached the disk then
+// counts as its own change, which the lineage keeps off main until it is merged.
+func (d *Dir) fastForward(ctx context.Context, author gitview.Author) error {
+	if err := d.CheckRestored(); err != nil {
+		return err
+	}
+	_, err := d.Restore(ctx, RestoreOptions{Author: author, SkipArchives: true, onlyIfClean: true})
+	if unfinished := d.State.Restoring; unfinished != nil && unfinished.Boot == fsys.Boot() {
+		d.State.Restoring = nil
+		return cmp.Or(d.folder.Save(d.State), err)
+	}
+	return err
 }
 
 // Refresh reads what is new in the log, after giving every pending archive an entry.

@@ -176,6 +176,7 @@ func (d *Dir) describeLike(ctx context.Context, p *wslog.Proposal, row wslog.Che
 	if wslog.CheckName(row.Name) == nil {
 		c.options.Name = row.Name
 	}
+	p.Commit = ""
 	err := c.describe(ctx, p, nil, wslog.Checkpoint{})
 	p.Checkpoint.Skipped, p.Checkpoint.Unsettled = row.Skipped, row.Unsettled
 	return err

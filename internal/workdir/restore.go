@@ -103,13 +103,22 @@ func (r *restore) run(ctx context.Context) (*Restored, error) {
 	if err != nil {
 		return nil, err
 	}
-	inPlace := len(r.from().Children) == 0 || unfinished != nil && unfinished.InPlace
-	changed := false
+	inPlace := len(r.from().Children) == 0 && !options.onlyIfClean || unfinished != nil && unfinished.InPlace
+	changed, hold := false, func() bool { return false }
+	if options.onlyIfClean { // a pod's turn may cancel it, but must not find half of it on the disk
+		caller := ctx
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(context.WithoutCancel(caller))
+		defer cancel()
+		hold = context.AfterFunc(caller, cancel)
+		defer hold()
+	}
 	r.result.Result, err = apply.Run(ctx, apply.Options{
 		Root: d.root, RootPath: string(d.Root), From: r.from(), To: to, Leftovers: r.found.Leftovers, InPlace: inPlace,
 		Reader: d.Log.Reader, Progress: d.Progress,
 		BeforeChange: func() error {
 			changed = true
+			hold()
 			d.State.Restoring = &local.Restoring{
 				Ref: options.Ref, Entry: r.result.Version.Entry, Earlier: d.State.Restoring.Targets(),
 				InPlace: inPlace, Merging: r.result.KeptChanges, Boot: fsys.Boot(),

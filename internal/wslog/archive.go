@@ -36,6 +36,7 @@ type Archive struct {
 type Tarball struct {
 	Object pack.Object `json:"object"`
 	Size   int64       `json:"size"`
+	Hash   wire.Hash   `json:"hash"` // of the whole object
 	// Digest is the same for the same paths, metadata and content.
 	Digest wire.Hash `json:"digest"`
 	// Index is its listing: shards, each after its length. They follow the tar's end.
