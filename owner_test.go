@@ -73,6 +73,22 @@ func TestPodSavesAfterItsAgentGotInTheWayOfATakeIn(t *testing.T) {
 	wantStored(t, p.bucket, stateOf(t, p.bucket).Rescued()[0], other.tree())
 }
 
+func TestTurnKeepsOneRowAfterATakeIn(t *testing.T) {
+	t.Parallel()
+	p := newPod(t, newMemStore())
+	p.save(treetest.Files{"a": "1"})
+	running := p.claim()
+	restoredPod(t, p.bucket, "").save(treetest.Files{"theirs": "1"})
+	for _, content := range []string{"first", "again"} {
+		p.write(treetest.Files{"a": content})
+		result, err := running.Workspace().Checkpoint(t.Context(), CheckpointOptions{Turn: "turn"})
+		if must(t, err); result.Created != (content == "first") {
+			t.Fatalf("the %s call gave %+v", content, result)
+		}
+	}
+	wantStored(t, p.bucket, "", p.tree())
+}
+
 // archiveTurn makes a turn that gets no further than a pending archive.
 func (p *pod) archiveTurn(turn string, files treetest.Files) {
 	p.t.Helper()
@@ -129,16 +145,21 @@ func TestWriterGoesOnFromItsRecoveredArchive(t *testing.T) {
 func TestWriterAddsTheDepsThatItsRecoveredArchiveLacked(t *testing.T) {
 	t.Parallel()
 	p := cutOff(t)
+	p.archiveTurn("whole", treetest.Files{"app/node_modules/y": "archived"})
 	p.line.Reset(func(op storetest.Op) storetest.Fault {
 		if op.Kind == storetest.Upload {
 			return failing(op.Kind, "-deps.tar.gz", storetest.Before)(op)
 		}
 		return failing(storetest.Create, "/log/", storetest.Before)(op)
 	})
-	p.archiveTurn("one", treetest.Files{"one": "1", "app/node_modules/y": "y"})
-	if warnings := newPod(t, p.bucket).restore("").Warnings; len(warnings) != 2 || !strings.Contains(warnings[1], "reinstall") {
+	p.write(treetest.Files{"one": "1"})
+	want := p.tree()
+	p.archiveTurn("one", treetest.Files{"app/node_modules/y": "not archived"})
+	cold := newPod(t, p.bucket)
+	if warnings := cold.restore("").Warnings; len(warnings) != 2 || !strings.Contains(warnings[1], "reinstall") {
 		t.Fatalf("the restore warned %q", warnings)
 	}
+	treetest.Equal(t, "the new source with the last deps that were archived", cold.tree(), want)
 	p.line.Reset(nil)
 	p.save(nil)
 	wantTurns(t, p.bucket, "one ") // and a checkpoint of the deps

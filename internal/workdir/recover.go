@@ -24,7 +24,7 @@ var ErrPendingUnknown = errors.New("the fallback store may hold work that is not
 // Recovered is a pending archive that was taken into the log.
 type Recovered struct {
 	Writer, Branch string
-	// Partial is set if its deps were never stored, so that it has its parent's.
+	// Partial is set if its deps were never stored, so that it has the last that were.
 	Partial bool
 }
 
@@ -145,7 +145,13 @@ func (d *Dir) proposalOf(ctx context.Context, marker *wslog.Pending, author gitv
 		Recovers: marker.Capture(), Covers: marker.Covers(),
 	}
 	if marker.Archive.Partial {
-		p.Tree = listing.Overlay(tree, archive.Layer(d.State.Saved, pack.DepsLayer))
+		deps := archive.Layer(d.State.Saved, pack.DepsLayer)
+		if whole := marker.Whole; whole != nil && slices.Contains(marker.Captures, whole.Capture()) {
+			if deps, err = d.Log.ArchiveTree(ctx, whole.Archive.Deps); err != nil {
+				return nil, err
+			}
+		}
+		p.Tree = listing.Overlay(tree, deps)
 	}
 	row := wslog.Checkpoint{Message: "Work recovered from an archive", Automatic: true}
 	if marker.Row != nil {

@@ -230,7 +230,8 @@ func (c *capture) decide(tree *listing.Node) error {
 func (c *capture) repeatsTurn() bool {
 	turn := c.options.Turn
 	return turn != "" && (slices.ContainsFunc(c.State.Log.Recent, func(row wslog.Checkpoint) bool {
-		return row.Turn == turn && row.Branch == c.State.Lineage.Branch
+		_, apart := c.State.Log.Branches[row.Branch] // a take-in ends the branch that its turn opened
+		return row.Turn == turn && (row.Branch == c.State.Lineage.Branch || !apart)
 	}) || slices.ContainsFunc(c.State.Outbox, func(p *wslog.Proposal) bool { return p.Checkpoint.Turn == turn }))
 }
 

@@ -54,9 +54,10 @@ func (d *Dir) Shelter(config Config) (*Shelter, error) {
 	s.log.Archives = cmp.Or(config.Archives.Store, config.Remote.Store)
 	holdInline(s.log, state.Log.Last+1, state.Outbox)
 	for _, p := range state.Outbox {
-		if s.marker.Settings = s.marker.Settings.With(p.Settings); p.Intent == wslog.AsRefs {
+		if p.Intent == wslog.AsRefs {
 			continue
 		}
+		s.marker.Settings = s.marker.Settings.With(p.Settings)
 		if s.marker.Captures, s.marker.Platform = append(s.marker.Captures, p.ID), p.Platform; p.Intent != wslog.AsAutosave {
 			s.marker.Row, s.marker.RowOf = new(p.Checkpoint), p.ID
 		}

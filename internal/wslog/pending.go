@@ -44,6 +44,8 @@ type Pending struct {
 	Settings Settings    `json:"settings,omitzero"`
 	Platform Platform    `json:"platform"`
 	Archive  Archive     `json:"archive"`
+	// Whole is the last marker with deps that a partial one replaces, if there is any.
+	Whole *Pending `json:"-"`
 }
 
 // Capture returns the capture that the archive holds.
@@ -134,6 +136,13 @@ func (l *Log) Pending(ctx context.Context) ([]*Pending, error) {
 		newest := slices.DeleteFunc(slices.Clone(all), func(p *Pending) bool {
 			return slices.ContainsFunc(all, func(other *Pending) bool { return other.Replaces(p) })
 		})
+		for _, p := range newest {
+			for _, other := range all {
+				if p.Archive.Partial && !other.Archive.Partial && p.Replaces(other) && (p.Whole == nil || other.Replaces(p.Whole)) {
+					p.Whole = other
+				}
+			}
+		}
 		slices.SortFunc(newest, func(a, b *Pending) int {
 			return slices.Compare(a.Archive.Rest.Object.Pack[:], b.Archive.Rest.Object.Pack[:])
 		})
