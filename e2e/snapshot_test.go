@@ -29,7 +29,8 @@ type snapshot struct {
 	LeftOut []struct {
 		Path string `json:"path"`
 	} `json:"left_out"`
-	Busy []string `json:"busy"`
+	Busy     []string `json:"busy"`
+	Warnings []string `json:"warnings"`
 }
 
 func (s snapshot) leftOut() (paths []string) {
@@ -147,6 +148,29 @@ func TestSnapshotShowsOtherBytesByTheMtime(t *testing.T) {
 		looks = append(looks, look)
 		// The build of that snapshot may have failed before it sent anything.
 		m.in(m.snapshot(fmt.Sprint(i, "-again")).Path).wantOutput("stat -c '%s %y' f", look)
+	}
+}
+
+func TestSnapshotShowsOtherBytesWhateverItsClasses(t *testing.T) {
+	t.Parallel()
+	m := newWorld(t).machine("git init -q; touch f; git add f")
+	var looks []string
+	shapes := []string{"--with=deps", "--all", "--with=state"}
+	for i := range 4 {
+		m.sh(fmt.Sprint("echo ", i, " >f; touch -d 2020-01-01 f; sleep 0.03"))
+		look := m.in(m.snapshot(fmt.Sprint(i), shapes[i%3]).Path).sh("stat -c %y f")
+		wantEqual(t, look+" was seen before", slices.Contains(looks, look), false)
+		looks = append(looks, look)
+	}
+	m.in(m.snapshot("source").Path).wantOutput("stat -c %y f", looks[3])
+}
+
+func TestSnapshotWarnsOfRulesOnOneLine(t *testing.T) {
+	t.Parallel()
+	m := newWorld(t).machine(`touch a b; printf 'a\rb\r' >.dockerignore`)
+	m.checkpoint()
+	for _, args := range [][]string{{"live"}, {"stored", "--ref", "1"}} {
+		wantContains(t, fmt.Sprint(m.snapshot(args[0], args[1:]...).Warnings), ".dockerignore ends its lines with CR alone")
 	}
 }
 

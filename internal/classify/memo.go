@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/cairn-workspaces/cairn/internal/gitrepo"
+	"github.com/cairn-workspaces/cairn/internal/listing"
 )
 
 // Reach is what a change to a path can do to the classes of others in its directory
@@ -38,19 +39,44 @@ func ReachOf(name, below string) Reach {
 
 // Memo is what one scan of a directory tells the next about its rules. It spares
 // parsing an index that has not changed, and notices changes to the rules that lie
-// outside the directory, where no watcher looks. The nil Memo remembers nothing.
+// where no watcher may look. The nil Memo remembers nothing.
 type Memo struct {
 	mu      sync.Mutex
 	indexes map[string]readIndex
 	parsed  uint64 // counts the reads of an index
 	rules   maphash.Hash
 	last    uint64
+	// followed has the files that a path in the tree, such as a nested .git, leads to.
+	followed map[string]map[string]look
 }
 
 type readIndex struct {
-	file  fs.FileInfo // nil if there is none
+	look  look
 	index gitrepo.Index
 	read  uint64
+}
+
+// look is what stat said of a file.
+type look struct {
+	file  fs.FileInfo // nil if there is none
+	young bool        // so it could be replaced by another that looks the same
+}
+
+func lookAt(path string) look {
+	file, err := os.Stat(path)
+	if err != nil {
+		return look{}
+	}
+	return look{file, time.Since(file.ModTime()).Abs() <= 20*time.Millisecond}
+}
+
+// vouchesFor reports whether a later look is sure to be of the same content.
+func (l look) vouchesFor(later look) bool {
+	a, b := l.file, later.file
+	if a == nil || b == nil {
+		return a == b
+	}
+	return !l.young && os.SameFile(a, b) && a.ModTime().Equal(b.ModTime()) && a.Size() == b.Size() && a.Mode() == b.Mode()
 }
 
 // index returns a repository's index, and a number that changes when that may have.
@@ -61,22 +87,19 @@ func (m *Memo) index(repo *gitrepo.Repo) (gitrepo.Index, uint64, error) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	file, err := os.Stat(repo.IndexFile())
-	if os.IsNotExist(err) {
-		return gitrepo.Index{}, 0, nil
-	}
-	known := m.indexes[repo.IndexFile()]
-	if err == nil && known.file != nil && os.SameFile(file, known.file) && file.ModTime().Equal(known.file.ModTime()) && file.Size() == known.file.Size() {
+	now := lookAt(repo.IndexFile())
+	if known := m.indexes[repo.IndexFile()]; now.file != nil && known.look.vouchesFor(now) {
 		return known.index, known.read, nil
 	}
-	// One that is this young could be replaced by another that looks the same.
-	settled := err == nil && time.Since(file.ModTime()).Abs() > 20*time.Millisecond
 	index, err := repo.Index()
-	if m.parsed++; err == nil && settled {
+	if now.file == nil && index.Empty() {
+		return index, 0, err
+	}
+	if m.parsed++; err == nil {
 		if m.indexes == nil {
 			m.indexes = map[string]readIndex{}
 		}
-		m.indexes[repo.IndexFile()] = readIndex{file, index, m.parsed}
+		m.indexes[repo.IndexFile()] = readIndex{now, index, m.parsed}
 	}
 	return index, m.parsed, err
 }
@@ -88,13 +111,45 @@ func (s *Scope) note(input any) {
 	}
 }
 
-// RulesChanged reports whether the last call of Root found other rules than the one before it.
-func (m *Memo) RulesChanged() bool {
+// follow makes a change to any of these files count as one to a name in the directory.
+// It comes before they are read.
+func (s *Scope) follow(name string, files ...string) {
+	m, path := s.options.Memo, listing.Join(s.path, name)
 	if m == nil {
-		return false
+		return
 	}
-	before := m.last
-	m.last = m.rules.Sum64()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.followed == nil {
+		m.followed = map[string]map[string]look{}
+	}
+	if m.followed[path] == nil {
+		m.followed[path] = map[string]look{}
+	}
+	for _, file := range files {
+		if _, known := m.followed[path][file]; !known {
+			m.followed[path][file] = lookAt(file)
+		}
+	}
+}
+
+// Changed follows each call of Root. It returns the paths to take as changed, for the
+// rules that differ from those of the scan before. The LFS threshold counts as one.
+func (m *Memo) Changed(threshold int64) (paths []string) {
+	if m == nil {
+		return nil
+	}
+	maphash.WriteComparable(&m.rules, threshold)
+	if now := m.rules.Sum64(); now != m.last {
+		m.last, paths = now, []string{".gitignore"}
+	}
 	m.rules.Reset()
-	return m.last != before
+	for path, files := range m.followed {
+		for file, then := range files {
+			if now := lookAt(file); !then.vouchesFor(now) {
+				files[file], paths = now, append(paths, path)
+			}
+		}
+	}
+	return paths
 }

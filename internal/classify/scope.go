@@ -1,6 +1,7 @@
 package classify
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -55,6 +56,9 @@ func Root(root string, options Options, has func(name string) bool) *Scope {
 		s.repos = []repo{s.openRepo(own, root)}
 	}
 	s.readOwnRules(has)
+	for _, path := range options.Released {
+		s.note(path)
+	}
 	return s
 }
 
@@ -87,6 +91,8 @@ func (s *Scope) Enter(name string, verdict Verdict, old *listing.Node, has func(
 	if sub.inherit.Class == pack.Source && has(".git") {
 		dir := filepath.Join(s.root, sub.path)
 		if nested := gitrepo.Open(dir); nested != nil {
+			sub.follow(".git", nested.IndexFile(), nested.InfoExclude, nested.InfoAttributes,
+				filepath.Join(nested.InfoExclude, "../../config"), nested.Config.ExcludesFile, nested.Config.AttributesFile)
 			sub.repos = append(sub.repos, sub.openRepo(nested, dir))
 		}
 	}
@@ -102,6 +108,9 @@ func (s *Scope) readOwnRules(has func(name string) bool) {
 	s.readRules(&s.repos[len(s.repos)-1], dir, has)
 	if has(".cairnignore") {
 		file := filepath.Join(dir, ".cairnignore")
+		if _, err := os.Readlink(file); err == nil {
+			s.follow(".cairnignore", file)
+		}
 		s.scratch = s.scratch.Push(s.label(file), s.path, s.read(file))
 	}
 }

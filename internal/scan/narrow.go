@@ -22,8 +22,11 @@ type Narrow struct {
 type Watch interface {
 	// Directory reports whether the directory was being watched already.
 	Directory(dir fsys.Dir, path string) (watched bool)
-	// Linked is for a file that can be written under another name.
-	Linked(path string)
+	// Linked is for a file that can be written under another name. It reports whether
+	// it was told of that file under that path before.
+	Linked(path string, inode uint64) (known bool)
+	// Held is for a file that is open for writing.
+	Held(path string)
 }
 
 // Hints is a tree of paths that may have changed.
@@ -41,10 +44,10 @@ func (h *Hints) Add(path string, deep bool) {
 	for path != "" && !h.deep {
 		var name string
 		name, path, _ = strings.Cut(path, "/")
-		switch reach := classify.ReachOf(name, path); {
-		case reach == classify.Everything:
+		switch classify.ReachOf(name, path) {
+		case classify.Everything:
 			h.deep = true
-		case reach == classify.Classes:
+		case classify.Classes:
 			h.rules = true
 		}
 		if name == ".git" { // its files are right only together
@@ -78,7 +81,29 @@ func (h *Hints) Merge(other *Hints) {
 
 // vouches reports whether a known name in the directory need not be looked at.
 func (p *place) vouches(name string, old *listing.Node) bool {
-	return p.hints != nil && !p.reclass && old != nil && p.hints.below[name] == nil
+	if p.hints == nil || p.reclass || old == nil || p.hints.below[name] != nil {
+		return false
+	}
+	// Whether it is part of a database depends on its neighbour.
+	database := listing.DatabaseOf(strings.TrimSuffix(name, listing.SharedMemory))
+	return database == name || p.hints.below[database] == nil
+}
+
+// widen adds to the hints what no watcher can know of. They keep it, in case this
+// scan is abandoned.
+func (w *walk) widen(top *place) {
+	changed := w.options.Memo.Changed(w.options.Threshold)
+	hints := w.options.Hints
+	if hints == nil {
+		return
+	}
+	for _, path := range changed {
+		hints.Add(path, false)
+	}
+	if top.hints == nil || hints.deep || w.reread || len(w.options.Releasing)+len(w.options.Unstick) > 0 {
+		top.hints, hints.deep = nil, true
+	}
+	top.reclass = hints.rules
 }
 
 // narrow gives a directory its hints, if they can be trusted for it.
@@ -115,9 +140,23 @@ func (p *place) inherit(parent *place, verdict classify.Verdict) {
 // linked handles a file that has other names. If it has only just got one, that one
 // may have changed with no event of its own.
 func (w *walk) linked(p *place, name string, info fsys.Info, old *listing.Node) {
-	w.options.Watch.Linked(listing.Join(p.path, name))
-	if !old.IsFile() || old.Link == 0 || old.Stamp.Inode != info.Inode && old.Stamp.Inode != 0 {
+	known := w.options.Watch.Linked(listing.Join(p.path, name), info.Inode)
+	if !known || !old.IsFile() || old.Stamp.Inode != info.Inode && old.Stamp.Inode != 0 {
 		w.newLink.Store(true)
+	}
+}
+
+// checkHeld handles a file that had an event and has not changed. One writer may have
+// closed it while another, whose open the kernel merged with the first, has it mapped.
+func (w *walk) checkHeld(p *place, name string) {
+	if w.options.Watch == nil || p.hints == nil || p.hints.below[name] == nil {
+		return
+	}
+	if file, err := p.dir.Open(name); err == nil {
+		held := file.HasWriter()
+		if _ = file.Close(); held {
+			w.options.Watch.Held(listing.Join(p.path, name))
+		}
 	}
 }
 

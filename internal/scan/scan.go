@@ -75,9 +75,9 @@ const (
 type Haste struct {
 	// Rested is how long a file that is open for writing must have been left alone.
 	Rested time.Duration
-	// Unhashed lists new files with their stamp and no hash, where neither their class
-	// nor a neighbour depends on their content. The caller is about to read them anyway.
-	Unhashed bool
+	// Unhashed, if set, picks new files to list with their stamp and no hash, of those
+	// whose content decides no class. The caller is about to read them anyway.
+	Unhashed func(path string) bool
 }
 
 // Note is a path, and something to say of it.
@@ -228,10 +228,14 @@ func (s *Scanner) Read(ctx context.Context, writer *pack.Writer) (*Result, error
 }
 
 // remember keeps a later round from reading again what this one got whole. A
-// repository is read again, as its files are right only together.
+// repository is read again, as its files are right only together, and so is the log
+// of what was a database, which is not listed while that is busy.
 func (s *Scanner) remember(found *walk) {
 	for _, job := range found.jobs {
-		if job.outcome == captured && job.node.Stamp == (listing.Stamp{}) && job.verdict.Reason != classify.GitDir {
+		if job.outcome != captured || job.node.Stamp != (listing.Stamp{}) || job.verdict.Reason == classify.GitDir {
+			continue
+		}
+		if database := job.parent.DatabaseFor(job.node.Name); database == nil || database.Name == job.node.Name {
 			s.settled[job.path] = true
 		}
 	}

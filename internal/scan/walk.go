@@ -135,9 +135,7 @@ func (s *Scanner) walk(ctx context.Context, known *listing.Node, reread bool) (*
 	if !s.byStat {
 		top.scope = classify.Root(s.options.Root, s.rules(), top.has)
 	}
-	if s.options.Memo.RulesChanged() && top.hints != nil {
-		top.hints.rules, top.reclass = true, true
-	}
+	w.widen(&top)
 	w.entries(&top, &w.top)
 	w.group.Wait()
 	if top.hints != nil && w.newLink.Load() {
@@ -297,16 +295,20 @@ func (w *walk) file(p *place, name string, info fsys.Info, old *listing.Node, ve
 	}
 	if unchanged && old.Class == verdict.Class && old.Flags&ruleFlags == w.flagsByRule(name, info.Size, verdict) &&
 		(old.Flags&listing.Database == 0 || sidecarsUnchanged(p, name)) {
+		w.checkHeld(p, name)
 		return true
 	}
 	path := listing.Join(p.path, name)
-	if old == nil || !w.settled[path] {
-		j := &job{path: path, info: info, old: old, parent: p.old, verdict: verdict}
-		j.unhashed = w.options.Haste != nil && w.options.Haste.Unhashed && old == nil && verdict.Reason != classify.Unmatched &&
-			!isYoung(info, w.started) && !p.hasSidecar(name)
-		*out = append(*out, finding{job: j})
+	if old != nil && w.settled[path] {
+		return true
 	}
-	return old != nil // a new file may yet turn out to be unreadable
+	j := &job{path: path, info: info, old: old, parent: p.old, verdict: verdict}
+	j.unhashed = w.options.Haste != nil && w.options.Haste.Unhashed != nil && old == nil && verdict.Reason != classify.Unmatched &&
+		!isYoung(info, w.started) && !p.hasSidecar(name) && w.options.Haste.Unhashed(path)
+	*out = append(*out, finding{job: j})
+	// It may be unreadable, or out of reach while a directory above is elsewhere,
+	// which leaves no trace in this one's stamp.
+	return false
 }
 
 func (w *walk) directory(parent *place, name string, info fsys.Info, old *listing.Node, verdict classify.Verdict, unchanged bool, out *findings) bool {
@@ -325,6 +327,8 @@ func (w *walk) directory(parent *place, name string, info fsys.Info, old *listin
 			return w.failed(parent, name, old, err, out)
 		}
 	}
+	// Choose may yet omit it, unless it and its class are as they were.
+	stays := w.options.Choose == nil || unchanged && old.Class == verdict.Class
 	below := new(findings)
 	*out = append(*out, finding{below: below})
 	visit := func() {
@@ -363,7 +367,7 @@ func (w *walk) directory(parent *place, name string, info fsys.Info, old *listin
 	default:
 		visit()
 	}
-	return old != nil || w.options.Choose == nil // a new one may yet be omitted
+	return stays
 }
 
 // failed handles a path that could not be looked at. One that has gone is

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -72,7 +73,7 @@ func (f *freezer) copyChanges(ctx context.Context, found *scan.Result, first boo
 	for path := range f.torn.paths {
 		f.again[f.seen.Find(path)] = true
 	}
-	to := f.wanted(f.selector.prune("", f.seen, left), f.built, f.previous(), !first)
+	to := f.wanted(f.selector.prune("", f.seen, left), f.built, f.sent(), !first)
 	c := newCopier(f.source, f.seen, apply.Workers(f.dir))
 	defer c.close()
 	options := apply.Options{Root: f.dir, RootPath: f.tmp, From: f.built, To: to, InPlace: true, Copy: c.copy}
@@ -123,6 +124,10 @@ func without(tree *listing.Node, unwanted func(*listing.Node) bool) *listing.Nod
 	return listing.Rewrite(tree, func(node *listing.Node) *listing.Node {
 		if unwanted(node) {
 			return nil
+		}
+		if slices.ContainsFunc(node.Children, unwanted) { // its stamp would vouch for the names that are left
+			node = new(*node)
+			node.Stamp = listing.Stamp{}
 		}
 		return node
 	})

@@ -58,6 +58,8 @@ type maker struct {
 	// source holds, with the source's; previous is that as of the last snapshot.
 	built, seen *listing.Node
 	previous    func() *listing.Node
+	// sent has each path as the last snapshot to hold it saw it, whatever its shape.
+	sent        func() *listing.Node
 	description Description
 	mtimes      *mtimes
 	again       map[*listing.Node]bool // nodes of seen that are not source, and are to be copied anew
@@ -88,7 +90,7 @@ func (s Shelf) Create(ctx context.Context, key Key, options Options) (_ Descript
 
 func (m *maker) make(ctx context.Context) (err error) {
 	m.previous = loadLater(m.books(seenPrefix + m.shape()))
-	m.mtimes = loadMTimes(m.books(seenPrefix + m.shape() + mtimesEnding))
+	m.recallShapes()
 	if m.Stored != nil {
 		err = m.fromStore(ctx)
 	} else {

@@ -30,7 +30,10 @@ const (
 	// restHalves, so that it ends up just below the writer's own pauses.
 	firstRest, leastRest, restHalves = 250 * time.Millisecond, 2 * time.Millisecond, 400 * time.Millisecond
 	// patience is how long the names in a source directory that are not source are waited for.
-	patience = 500 * time.Millisecond
+	// It must also last for patientLooks scans, as a starved process can sleep through it.
+	patience, patientLooks = 500 * time.Millisecond, 24
+	// tick is how long after a change to a directory's names another can get the same mtime.
+	tick = 10 * time.Millisecond
 )
 
 // ErrRestless means that source kept changing until the timeout.
@@ -58,14 +61,21 @@ type freezer struct {
 	// workspace's listing, and would take one whose rule has gone for source.
 	private map[string]bool
 	// renamed is when a source name last came or went in each directory, or else when any first did.
-	renamed map[string]time.Time
-	// The root is in no listing. These are its mtimes at the last scan, and at that of seen.
-	rootTime, seenRootTime int64
+	renamed map[string]moment
+	// The starts of the last scan, and of that of seen.
+	scanned, seenAt moment
+}
+
+// moment is the start of a scan.
+type moment struct {
+	time.Time
+	look     int   // counts the scans
+	rootTime int64 // the root's mtime, which is in no listing
 }
 
 // fromDisk builds a point in time of the live directory.
 func (m *maker) fromDisk(ctx context.Context) (err error) {
-	f := &freezer{maker: m, hot: map[string]bool{}, private: map[string]bool{}, renamed: map[string]time.Time{}}
+	f := &freezer{maker: m, hot: map[string]bool{}, private: map[string]bool{}, renamed: map[string]moment{}}
 	if f.options, err = m.Live(); err != nil {
 		return err
 	}
@@ -128,7 +138,7 @@ func (f *freezer) scanAll(ctx context.Context) (found *scan.Result, err error) {
 		return choice
 	})
 	if err == nil {
-		f.description.Warnings = found.Warnings
+		f.description.Warnings = slices.Concat(found.Warnings, f.selector.warnings)
 	}
 	return found, err
 }
@@ -156,12 +166,15 @@ func (f *freezer) scan(ctx context.Context, choose func(string, classify.Verdict
 	}
 	options.Known, options.Choose, options.Haste = f.seen, choose, &scan.Haste{Rested: max(rest, leastRest)}
 	// With no earlier snapshot to compare with, the copy can do the hashing.
-	options.Haste.Unhashed = f.started.IsZero() && len(f.previous().Children) == 0
+	if f.started.IsZero() && len(f.previous().Children) == 0 {
+		options.Haste.Unhashed = func(path string) bool { return f.sent().Find(path) == nil }
+	}
+	now := time.Now()
 	root, err := f.source.Stat(".")
 	if err != nil {
 		return nil, &fs.PathError{Op: "read", Path: options.Root, Err: err}
 	}
-	f.rootTime = root.MTime
+	f.scanned = moment{now, f.scanned.look + 1, root.MTime}
 	scanner, err := scan.Start(ctx, f.source, options)
 	if err != nil {
 		return nil, err
@@ -194,7 +207,7 @@ func (f *freezer) heat(dir string) {
 
 func (f *freezer) freeze(ctx context.Context, found *scan.Result) error {
 	for round := 0; ; round++ {
-		f.seen, f.seenRootTime = found.Tree, f.rootTime
+		f.seen, f.seenAt = found.Tree, f.scanned
 		unsure, err := f.copyChanges(ctx, found, round == 0)
 		if round == 0 {
 			f.started = time.Now()
@@ -292,13 +305,15 @@ func (f *freezer) changes(found *scan.Result, except map[string]bool) (paths []s
 	// A source name may have come and gone between the scans. But so may others, for
 	// ever, so this counts only at first, and where source was lately seen to do it.
 	addNames := func(dir string) {
-		if f.renamed[dir] = cmp.Or(f.renamed[dir], time.Now()); time.Since(f.renamed[dir]) < patience {
+		since := cmp.Or(f.renamed[dir], f.scanned)
+		if f.renamed[dir] = since; f.scanned.Sub(since.Time) < patience || f.scanned.look-since.look < patientLooks {
 			add(dir + "/")
 		}
 	}
-	if f.rootTime != f.seenRootTime {
+	if f.scanned.rootTime != f.seenAt.rootTime || f.wasYoung(f.seenAt.rootTime) {
 		addNames("")
 	}
+	f.youngDirs("", f.seen, addNames)
 	for change := range listing.Diff(f.seen, found.Tree) {
 		old, now := change.Old, change.New
 		switch {
@@ -307,10 +322,12 @@ func (f *freezer) changes(found *scan.Result, except map[string]bool) (paths []s
 			if old.MTime != now.MTime {
 				addNames(change.Path)
 			}
-		case old == nil || now == nil:
+		case old == nil || now == nil || old.IsDir():
 			dir, _ := listing.Split(change.Path)
-			f.renamed[dir] = time.Now()
-			add(change.Path)
+			f.renamed[dir] = f.scanned
+			if add(change.Path); old.IsDir() { // unless it is hot itself, no quick scan has looked at it
+				add(change.Path + "/")
+			}
 		case change.Weight() > listing.Unseen, old.Stamp.CTime != 0 && now.Stamp.CTime != 0 && old.Stamp != now.Stamp:
 			add(change.Path)
 		}
@@ -321,6 +338,23 @@ func (f *freezer) changes(found *scan.Result, except map[string]bool) (paths []s
 		}
 	}
 	return paths
+}
+
+// wasYoung reports whether a directory's names could have changed after the scan of
+// seen, and left it this mtime.
+func (f *freezer) wasYoung(mtime int64) bool {
+	return mtime+int64(tick) > f.seenAt.UnixNano() && mtime <= f.scanned.UnixNano()
+}
+
+func (f *freezer) youngDirs(path string, dir *listing.Node, visit func(dir string)) {
+	for _, node := range dir.Children {
+		if node.IsDir() && node.Class == pack.Source {
+			below := listing.Join(path, node.Name)
+			if f.youngDirs(below, node, visit); f.wasYoung(node.MTime) {
+				visit(below)
+			}
+		}
+	}
 }
 
 func (f *freezer) errRestless() error {

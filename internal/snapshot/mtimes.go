@@ -1,9 +1,15 @@
 package snapshot
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"io/fs"
+	"maps"
 	"os"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/cairn-workspaces/cairn/internal/listing"
@@ -20,12 +26,51 @@ type mtimes struct {
 	present      int64
 }
 
-func loadMTimes(path string) *mtimes {
-	m := &mtimes{path: path, now: map[string]int64{}, present: time.Now().UnixNano()}
-	if data, err := os.ReadFile(path); err == nil {
-		_ = json.Unmarshal(data, &m.earlier) // a damaged one is as none
+// recallShapes reads what the last snapshot of each shape held, since a builder's cache
+// goes by path alone.
+func (m *maker) recallShapes() {
+	own := seenPrefix + m.shape()
+	m.mtimes = &mtimes{path: m.books(own + mtimesEnding), earlier: map[string]int64{}, now: map[string]int64{}, present: time.Now().UnixNano()}
+	kept, _ := names(m.books("")) // with none, each file keeps its own mtime
+	var listings []fs.FileInfo
+	for _, name := range kept {
+		if strings.HasPrefix(name, seenPrefix) && !strings.Contains(name, ".") {
+			if info, err := os.Stat(m.books(name)); err == nil {
+				listings = append(listings, info)
+			}
+		}
 	}
-	return m
+	slices.SortFunc(listings, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
+	for _, info := range listings {
+		if data, err := os.ReadFile(m.books(info.Name() + mtimesEnding)); err == nil {
+			var given map[string]int64
+			_ = json.Unmarshal(data, &given) // a damaged one is as none
+			maps.Copy(m.mtimes.earlier, given)
+		}
+	}
+	m.sent = sync.OnceValue(func() (sent *listing.Node) {
+		for _, info := range listings {
+			if info.Name() == own {
+				sent = overlay(sent, m.previous())
+			} else {
+				sent = overlay(sent, load(m.books(info.Name())))
+			}
+		}
+		return sent
+	})
+	go m.sent()
+}
+
+// overlay returns newer, with the paths that only older has.
+func overlay(older, newer *listing.Node) *listing.Node {
+	if !older.IsDir() || !newer.IsDir() {
+		return cmp.Or(newer, older)
+	}
+	both := &listing.Node{Name: newer.Name, Kind: listing.Dir}
+	for before, after := range listing.Pairs(older, newer) {
+		both.Children = append(both.Children, overlay(before, after))
+	}
+	return both
 }
 
 // of returns the mtime for a node, given the one at its path in the last snapshot's source.

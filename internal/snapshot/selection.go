@@ -51,6 +51,7 @@ type selector struct {
 	Selection
 	ignoreFile string
 	rules      wire.Hash // of its content, or zero if there is none
+	warnings   []string
 
 	mu      sync.Mutex // the matcher compiles its patterns as it goes
 	matcher *patternmatcher.PatternMatcher
@@ -82,6 +83,9 @@ func newSelector(selection Selection, read func(path string) ([]byte, error)) (*
 		case bytes.HasPrefix(data, []byte{0xff, 0xfe}), bytes.HasPrefix(data, []byte{0xfe, 0xff}):
 			err = errors.New("it is UTF-16, which Docker does not read; save it as UTF-8")
 		default:
+			if bytes.Contains(bytes.TrimSpace(data), []byte("\r")) && !bytes.Contains(bytes.TrimSpace(data), []byte("\n")) {
+				s.warnings = []string{fmt.Sprintf("%s ends its lines with CR alone, which Docker reads as one line, so its rules have no effect; save it with LF", wire.Path(s.ignoreFile))}
+			}
 			patterns, err = ignorefile.ReadAll(bytes.NewReader(data))
 		}
 		if err == nil && len(patterns) > 0 {

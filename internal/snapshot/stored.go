@@ -35,13 +35,14 @@ func (m *maker) fromStore(ctx context.Context) error {
 		return err
 	}
 	m.description.Checkpoint, m.description.Commit = stored.Checkpoint, stored.Commit
+	m.description.Warnings = selector.warnings
 	selected := selector.prune("", stored.Tree, m.leftOut)
 	m.seen = listing.Rewrite(selected, func(node *listing.Node) *listing.Node { // they are another disk's
 		node = new(*node)
 		node.Stamp = listing.Stamp{}
 		return node
 	})
-	to := m.wanted(m.seen, m.built, m.previous(), false)
+	to := m.wanted(m.seen, m.built, m.sent(), false)
 	_, err = apply.Run(ctx, apply.Options{Root: m.dir, RootPath: m.tmp, From: m.built, To: to, InPlace: true, Reader: stored.Reader, Progress: m.Progress})
 	m.built = to
 	return err

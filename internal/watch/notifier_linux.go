@@ -31,8 +31,9 @@ type notifier struct {
 	fd      int
 	events  *os.File
 	targets map[int32]*target
-	round   int // counts full scans
-	room    int // for watches on files
+	top     int32 // the watch on the root
+	round   int   // counts full scans
+	room    int   // for watches on files
 	visits  int
 	buffer  [64 << 10]byte
 }
@@ -155,13 +156,23 @@ func (n *notifier) add(path string, isDir bool, events uint32) (known bool, err 
 		return false, err
 	}
 	at := n.targets[int32(wd)]
-	if at == nil {
+	switch {
+	case at == nil && !isDir && n.room <= 0:
+		_, _ = unix.InotifyRmWatch(n.fd, uint32(wd)) // only adding it shows whether it is new
+		return false, unix.ENOSPC
+	case at == nil:
 		at = &target{isDir: isDir}
 		if n.targets[int32(wd)] = at; !isDir {
 			n.room--
 		}
+	case isDir && !at.isDir: // it took a file's place just as that was to be watched
+		at.isDir, at.paths = true, nil
+		n.room++
 	}
 	at.round = n.round
+	if path == "" && n.top != int32(wd) { // no event tells of a move of a directory above
+		n.top, at.paths = int32(wd), nil
+	}
 	if known = slices.Contains(at.paths, path); !known && isDir {
 		at.paths = []string{path}
 	} else if !known {
@@ -173,7 +184,7 @@ func (n *notifier) add(path string, isDir bool, events uint32) (known bool, err 
 func (n *notifier) directory(dir fsys.Dir, path string) (watched bool) {
 	watched, err := n.add(path, true, dirEvents)
 	switch {
-	case fsys.IsGone(err):
+	case fsys.IsGone(err), errors.Is(err, unix.EACCES): // it has changed since it was opened
 		n.note(path, true)
 	case errors.Is(err, unix.ENOSPC):
 		n.poll(errors.New("the inotify watches ran out; raise fs.inotify.max_user_watches"))
@@ -186,15 +197,12 @@ func (n *notifier) directory(dir fsys.Dir, path string) (watched bool) {
 }
 
 // file watches a file itself, which shows writes under any of its names.
-func (n *notifier) file(path string) (watched bool) {
-	if n.room <= 0 {
-		return false
-	}
+func (n *notifier) file(path string) (watched, known bool) {
 	known, err := n.add(path, false, fileEvents|unix.IN_MASK_ADD)
 	if err == nil && !known && n.hints != nil {
 		n.hints.Add(path, false) // it was looked at before it was watched
 	}
-	return err == nil
+	return err == nil, known
 }
 
 // dropUnvisited ends the watches that a full scan had no use for.

@@ -16,5 +16,5 @@ func newNotifier(*Watcher) (*notifier, error) { return nil, errors.New("this sys
 func (*notifier) close()                          {}
 func (*notifier) drain()                          {}
 func (*notifier) directory(fsys.Dir, string) bool { return false }
-func (*notifier) file(string) bool                { return false }
+func (*notifier) file(string) (bool, bool)        { return false, false }
 func (*notifier) dropUnvisited()                  {}

@@ -4,8 +4,9 @@
 // Its invariant: between a Take and the next, every path whose content or metadata
 // changed is in the hints, or the hints are nil, which means anywhere. Whenever it
 // cannot be sure, it says nil. The exception is a write through a hard link that was
-// made outside the tree, or came and went, since the last scan; callers make up for
-// that with a full scan now and then.
+// made outside the listing, or came and went, since the last scan; a write through a
+// mapping whose open was not seen; and a mount. Callers make up for those with a full
+// scan now and then.
 package watch
 
 import (
@@ -36,7 +37,7 @@ type Watcher struct {
 	// Events do not show all writes to these, so every scan looks at them.
 	open      map[string]int // to how often
 	unsure    []string
-	unwatched map[string]bool // files with other names
+	unwatched map[string]uint64 // files with other names, to their inodes
 
 	takenAt time.Time
 }
@@ -51,7 +52,7 @@ type Taken struct {
 // New returns a watcher, which starts to watch with the first scan. With a cause, it
 // polls instead: each Take is of everything.
 func New(root string, cause error) *Watcher {
-	w := &Watcher{root: root, cause: cause, open: map[string]int{}, unwatched: map[string]bool{}}
+	w := &Watcher{root: root, cause: cause, open: map[string]int{}, unwatched: map[string]uint64{}}
 	if cause == nil {
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -168,7 +169,7 @@ func (w *Watcher) Take() Taken {
 		return taken
 	}
 	for _, path := range w.loose() {
-		taken.Hints.Add(path, false)
+		taken.Hints.Add(path, true) // a directory that was skipped took its hints with it
 	}
 	return taken
 }
@@ -218,10 +219,27 @@ func (w *Watcher) Directory(dir fsys.Dir, path string) (watched bool) {
 }
 
 // Linked implements scan.Watch.
-func (w *Watcher) Linked(path string) {
+func (w *Watcher) Linked(path string, inode uint64) (known bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.kernel != nil && !w.kernel.file(path) {
-		w.unwatched[path] = true
+	if w.kernel == nil {
+		return false
+	}
+	watched, known := w.kernel.file(path)
+	if watched {
+		delete(w.unwatched, path)
+	} else {
+		known, w.unwatched[path] = w.unwatched[path] == inode, inode
+	}
+	return known
+}
+
+// Held implements scan.Watch.
+func (w *Watcher) Held(path string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.kernel != nil {
+		w.kernel.drain() // the scan's own close must not count against it
+		w.open[path] = max(w.open[path], 1)
 	}
 }
