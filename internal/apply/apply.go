@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -98,8 +99,12 @@ func (r *run) steps(ctx context.Context) error {
 	if err := r.discard(r.Leftovers); err != nil || r.isEmpty() {
 		return err
 	}
-	steps := []func(context.Context) error{r.checkRoom, r.unlockDirs, r.write, r.link, r.swap, r.adjust, r.finishDirs}
-	announceAt := 4
+	steps := []func(context.Context) error{r.checkRoom, r.write, r.link, r.swap, r.adjust, r.finishDirs}
+	unlockAt, announceAt := 3, 3
+	if r.unlockFirst {
+		unlockAt, announceAt = 1, 4
+	}
+	steps = slices.Insert(steps, unlockAt, r.unlockDirs)
 	if r.InPlace {
 		announceAt = 1
 	}

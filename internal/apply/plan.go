@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/cairn-workspaces/cairn/internal/classify"
+	"github.com/cairn-workspaces/cairn/internal/fsys"
 	"github.com/cairn-workspaces/cairn/internal/listing"
 	"github.com/cairn-workspaces/cairn/internal/pack"
 	"github.com/cairn-workspaces/cairn/internal/wire"
@@ -56,8 +57,13 @@ type plan struct {
 	copying bool
 	token   string // makes this run's staging names its own
 	names   int
-	result  Result
-	err     error // why the plan must not be carried out
+	root    fsys.Dir
+	// stage is where the directory that is being compared has its new paths staged.
+	stage string
+	// unlockFirst is set if a read-only directory is written to before the swap.
+	unlockFirst bool
+	result      Result
+	err         error // why the plan must not be carried out
 
 	unlock       []item   // directories that are there and must be made writable
 	newDirs      [][]item // by depth
@@ -77,7 +83,7 @@ type plan struct {
 }
 
 func newPlan(options Options) *plan {
-	p := &plan{inPlace: options.InPlace, copying: options.Copy != nil, token: wire.NewID().String()[:12], anchors: map[linkGroup]anchor{}, claimed: map[uint64]bool{}}
+	p := &plan{inPlace: options.InPlace, unlockFirst: options.InPlace, root: options.Root, copying: options.Copy != nil, token: wire.NewID().String()[:12], anchors: map[linkGroup]anchor{}, claimed: map[uint64]bool{}}
 	p.compare("", 0, options.From, options.To)
 	for _, file := range p.linked {
 		if first, found := p.anchors[groupOf(file.node)]; found {
@@ -116,10 +122,15 @@ func (p *plan) compare(dir string, depth int, from, to *listing.Node) (touched b
 		case old.IsDir() && node.IsDir():
 			path := listing.Join(dir, node.Name)
 			here := item{node: node, path: path, at: path}
+			stage := p.stage
+			p.chooseStage(path, old)
 			inside := p.compare(path, depth+1, old, node)
 			if inside {
 				p.needWritable(path, old)
+				p.unlockFirst = p.unlockFirst || p.stage == path && isReadOnly(old)
+				touched = touched || p.stage != path
 			}
+			p.stage = stage
 			if inside || old.Mode != node.Mode || old.MTime != node.MTime {
 				p.dirs = addAt(p.dirs, depth, here)
 			}
@@ -209,8 +220,22 @@ func (p *plan) remove(path string, old *listing.Node) {
 	}
 }
 
+func isReadOnly(dir *listing.Node) bool { return dir.Mode&ownerAll != ownerAll }
+
+// chooseStage leaves a read-only directory's staging to the nearest writable one above,
+// if a rename can reach it from there. A kill would leave one that was unlocked so.
+func (p *plan) chooseStage(path string, dir *listing.Node) {
+	if !p.inPlace && isReadOnly(dir) {
+		above, _ := p.root.Stat(cmp.Or(p.stage, "."))
+		if here, err := p.root.Stat(path); err == nil && here.Device == above.Device {
+			return
+		}
+	}
+	p.stage = path
+}
+
 func (p *plan) needWritable(path string, dir *listing.Node) {
-	if dir.Mode&ownerAll != ownerAll {
+	if isReadOnly(dir) {
 		p.unlock = append(p.unlock, item{node: dir, path: path})
 	}
 }
@@ -221,7 +246,10 @@ func (p *plan) create(here item, depth int, old *listing.Node, staged bool) {
 	node := here.node
 	node.Stamp = listing.Stamp{}
 	if staged || isLarge(node) && here.at == here.path && !p.copying {
-		dir, _ := listing.Split(here.path)
+		dir := p.stage
+		if p.inPlace { // its directory may be new
+			dir, _ = listing.Split(here.path)
+		}
 		p.names++
 		here.at = listing.Join(dir, fmt.Sprintf("%s%s-%d", classify.StagingPrefix, p.token, p.names))
 		p.exchanges = append(p.exchanges, exchange{item: here, old: old})

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/cairn-workspaces/cairn/internal/classify"
 	"github.com/cairn-workspaces/cairn/internal/fsys"
 	"github.com/cairn-workspaces/cairn/internal/listing"
@@ -96,11 +98,34 @@ func (r *run) exchange(c *fsys.Cursor, e *exchange) error {
 	if e.node == nil {
 		return nil
 	}
+	if err := r.bringBeside(c, e); err != nil {
+		return failure("create", e.path, err)
+	}
 	dir, staged, err := c.Parent(e.at)
 	if err == nil {
 		err = dir.Rename(staged, e.node.Name)
 	}
 	return r.createFailure(c, &e.item, err)
+}
+
+// bringBeside moves what was staged further up into the directory of its path.
+func (r *run) bringBeside(c *fsys.Cursor, e *exchange) error {
+	stage, staged := listing.Split(e.at)
+	parent, _ := listing.Split(e.path)
+	if stage == parent {
+		return nil
+	}
+	above := fsys.NewCursor(r.Root)
+	defer above.Close()
+	from, err := above.Dir(stage)
+	to, toErr := c.Dir(parent)
+	if err = cmp.Or(err, toErr); err == nil {
+		err = unix.Renameat(int(from), staged, int(to), staged)
+	}
+	if err == nil {
+		e.at = listing.Join(parent, staged)
+	}
+	return err
 }
 
 // removeKnown removes a path if it is what old says. A directory stays if it
