@@ -177,6 +177,14 @@ func (w *Workspace) start(ctx context.Context, options PodOptions) (_ *Pod, err 
 }
 
 func (p *Pod) attach(ctx context.Context, w *Workspace) error {
+	// A store that is missing may be a volume that is not mounted, but no workspace that is yet to be named is there.
+	for _, remote := range []workdir.Remote{w.remote, w.archives} {
+		if w.Name() == "" && remote.Make != nil {
+			if err := remote.Make(); err != nil {
+				return err
+			}
+		}
+	}
 	return w.write(ctx, false, func(dir *workdir.Dir) error {
 		p.log = p.options.Logger.With("workspace", dir.Workspace)
 		restore := workdir.RestoreOptions{ForeignDeps: p.options.ForeignDeps, SkipArchives: p.options.SkipArchives, Author: p.author}

@@ -230,7 +230,9 @@ func (p *Pod) shelterLoop(ctx context.Context) {
 		pause, cancel := context.WithDeadline(ctx, again.next)
 		failed := p.state().newest
 		p.await(pause, func(c condition) bool { return c.newest != failed })
-		cancel()
+		if cancel(); p.state().Pending == 0 { // the next outage is news again
+			again = schedule{}
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/cairn-workspaces/cairn/internal/workdir"
@@ -104,19 +105,24 @@ func (p *Pod) lastShelter(ctx context.Context, cause error) (result *CheckpointR
 			_ = p.shelter(ctx)
 		}
 	}
-	if err := capture(p.lastOptions()); err != nil {
+	switch err = capture(p.lastOptions()); {
+	case err == nil && saved.Outage == nil:
+		return result, result.shortfall(nil)
+	case err == nil:
+		err = p.shelter(ctx)
+	case result == nil || ctx.Err() == nil: // otherwise the budget went on source, and that capture stands
 		return nil, err
 	}
-	if saved.Outage == nil {
-		return result, result.shortfall(nil)
-	}
-	if err := p.shelter(ctx); err != nil && !errors.Is(err, context.Canceled) {
+	if err != nil && !errors.Is(err, context.Canceled) {
 		p.log.Error("the last archive is not whole", "cause", err.Error())
 	}
 	result.Archived = p.Health().Archived
 	// The store may only have been too slow for the first budget.
 	if retried, err := p.checkpoint(ctx, p.lastOptions(), nil); retried != nil && retried.Durable {
 		return retried, err
+	}
+	if errors.Is(cause, context.DeadlineExceeded) {
+		cause = fmt.Errorf("the store did not take it within the %v of --save-budget", p.options.SaveBudget)
 	}
 	if result.Archived {
 		return result, failf(ErrNotDurable, "the last save is in an archive, but not in the log: %w; the next start takes it in", cause)

@@ -153,6 +153,11 @@ func (p *Pod) checkpoint(ctx context.Context, options workdir.SaveOptions, then 
 			offline = c.cause
 		}
 		saved, err := p.save(ctx, dir, options, offline)
+		if err == nil && then != nil && !saved.Created && saved.Outage == nil && options.Turn != "" {
+			// A repeated turn's changes went in an autosave, and what follows needs them in a commit.
+			options.Turn = ""
+			saved, err = p.save(ctx, dir, options, nil)
+		}
 		if err != nil {
 			return err
 		}
@@ -184,7 +189,9 @@ func (p *Pod) awaitShelter(ctx context.Context, began time.Time) bool {
 	ctx, cancel := context.WithTimeout(ctx, max(p.options.Patience-time.Since(began), p.options.Patience/2))
 	defer cancel()
 	waiting := p.state()
-	p.await(ctx, func(c condition) bool { return !c.wantsShelter() || c.shelterFailedAt.After(began) })
+	if p.background.Err() == nil { // a pod that stops writes its archive afterwards
+		p.await(ctx, func(c condition) bool { return !c.wantsShelter() || c.shelterFailedAt.After(began) })
+	}
 	return waiting.Pending > 0 && p.Health().Archived
 }
 
@@ -269,6 +276,9 @@ func (p *Pod) Flush(ctx context.Context, options CheckpointOptions, tag, tagMess
 	save, err := p.w.saveOptions(options)
 	if err != nil {
 		return nil, err
+	}
+	if tag == "" && tagMessage != "" {
+		return nil, failf(ErrInvalid, "there is a message for a tag, but no tag; name one")
 	}
 	var made *TagResult
 	var then func(*workdir.Dir) error

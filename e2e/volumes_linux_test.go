@@ -21,16 +21,21 @@ func inMountNamespace(t *testing.T, test func(w *world)) {
 	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.timeout=5m", "-test.run=^"+t.Name()+"$")
 	cmd.Env = append(os.Environ(), builtBinaryVariable+"="+binary)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: unix.CLONE_NEWNS}
-	if os.Getuid() != 0 {
-		cmd.SysProcAttr.Cloneflags = unix.CLONE_NEWUSER
-		cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}
-		cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}}
-	}
+	asRootOfItsOwn(cmd.SysProcAttr)
 	output, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("in a mount namespace, which needs root or user namespaces: %v\n%s", err, output)
 	}
 	wantContains(t, string(output), "--- PASS: "+t.Name())
+}
+
+// asRootOfItsOwn lets a process make namespaces, whoever starts it.
+func asRootOfItsOwn(attr *syscall.SysProcAttr) {
+	if os.Getuid() != 0 {
+		attr.Cloneflags |= unix.CLONE_NEWUSER
+		attr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}
+		attr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}}
+	}
 }
 
 // volume mounts a tmpfs with such options as size=1m, and returns a function that changes them.

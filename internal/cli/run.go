@@ -103,8 +103,19 @@ func (r *runner) serve(ctx context.Context, w *cairn.Workspace, command []string
 		return err
 	}
 	for _, path := range []*string{&r.Template, &r.SnapshotsDir, &r.logFile} {
-		if *path != "" && !filepath.IsAbs(*path) && !strings.HasPrefix(*path, "~") {
+		if rest, tilde := strings.CutPrefix(*path, "~/"); tilde { // no shell has expanded it, as in a Dockerfile
+			home, err := os.UserHomeDir()
+			if err != nil {
+				return usagef("%s: %v", *path, err)
+			}
+			*path = filepath.Join(home, rest)
+		} else if *path != "" && !filepath.IsAbs(*path) {
 			*path = filepath.Join(r.Dir, *path)
+		}
+	}
+	for flag, path := range map[string]string{"--snapshots-dir": r.SnapshotsDir, "--log-file": r.logFile} {
+		if path != "" && (within(w.Root(), path) || within(r.Dir, path)) {
+			return usagef("%s is %s, where it would be saved as work; keep it outside the workspace", flag, path)
 		}
 	}
 	if r.Logger, err = r.logger(); err != nil {
@@ -112,6 +123,9 @@ func (r *runner) serve(ctx context.Context, w *cairn.Workspace, command []string
 	}
 	settle()
 	result, err := daemon.Run(ctx, w, r.Config)
+	if err != nil && r.logFile != "" { // standard error has it too, but nobody may be reading that
+		r.Logger.Error("failed", "cause", err.Error())
+	}
 	if r.exitCode = result.ExitCode; result.Last == nil || len(command) > 0 { // standard output is the command's
 		r.answered = result.Last != nil
 		return err
@@ -143,4 +157,9 @@ func (r *runner) logger() (*slog.Logger, error) {
 		return slog.New(slog.NewTextHandler(out, options)), nil
 	}
 	return nil, usagef("the log format %q is not json or text", r.logFormat)
+}
+
+func within(dir, path string) bool {
+	below, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(below)
 }

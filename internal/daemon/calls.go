@@ -50,7 +50,7 @@ func (d *daemon) admit(local bool, next call) http.HandlerFunc {
 
 func (d *daemon) notReady() error {
 	if d.stopping.Load() {
-		return &cairn.Error{Code: errNotReady, Message: "the pod is stopping, and makes a last checkpoint itself"}
+		return &cairn.Error{Code: errNotReady, Message: "the pod is stopping; if it was ready, it makes a last checkpoint itself"}
 	}
 	return &cairn.Error{Code: errNotReady, Message: "the pod has not finished its restore; wait for /readyz"}
 }

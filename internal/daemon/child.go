@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -22,10 +23,28 @@ const afterRollbackWait = 10 * time.Second
 // can cut the last save short.
 func catchSignals() chan os.Signal {
 	signals := make(chan os.Signal, 16)
-	signal.Notify(signals, unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGWINCH)
+	signal.Notify(signals, unix.SIGTERM, unix.SIGINT, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGWINCH)
+	if !signal.Ignored(unix.SIGHUP) { // as by nohup, which must hold for the command too
+		signal.Notify(signals, unix.SIGHUP)
+	}
 	// A reader of the log that has gone must not end the pod. Children still start with the default.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE)
 	return signals
+}
+
+// awaitEnd is what a sidecar does instead of a command. A hang-up ends it too, or it
+// would outlive its terminal unseen.
+func awaitEnd(ctx context.Context, signals <-chan os.Signal) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case received := <-signals:
+			if received == unix.SIGHUP || received == unix.SIGQUIT {
+				return
+			}
+		}
+	}
 }
 
 // forward hands a signal on, unless the terminal has sent it to the child too.

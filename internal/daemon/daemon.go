@@ -77,29 +77,32 @@ func Run(ctx context.Context, w *cairn.Workspace, config Config) (Result, error)
 	if err != nil {
 		return Result{}, err
 	}
-	local := d.serve(socket, d.routes(true))
-	defer local.Close()
+	defer d.serve(socket, d.routes(true))()
 	if d.Listen != "" {
 		listener, err := listenTCP(d.Listen)
 		if err != nil {
 			return Result{}, err
 		}
 		d.log.Info("listening", "address", listener.Addr().String())
-		defer d.serve(listener, d.routes(false)).Close()
+		defer d.serve(listener, d.routes(false))()
 	}
 
 	pod, err := w.Start(ctx, d.PodOptions)
 	d.pod.Store(pod)
 	close(d.started)
 	if err != nil {
+		d.stopping.Store(true)
 		return Result{}, err
 	}
 	var result Result
 	deadline, failure := time.Time{}, error(nil)
-	if len(d.Command) > 0 && ctx.Err() == nil {
+	switch {
+	case len(d.Command) == 0:
+		awaitEnd(ctx, signals)
+	case ctx.Err() != nil:
+		failure = &cairn.Error{Code: cairn.ErrInterrupted, Message: "interrupted before the command was started"}
+	default:
 		result.ExitCode, deadline, failure = d.supervise(signals)
-	} else {
-		<-ctx.Done()
 	}
 
 	d.log.Info("stopping")
@@ -112,13 +115,20 @@ func Run(ctx context.Context, w *cairn.Workspace, config Config) (Result, error)
 	return result, cmp.Or(err, failure)
 }
 
-func (d *daemon) serve(listener net.Listener, handler http.Handler) *http.Server {
+// serve returns a function that closes the door, once the answers that are on their way have left.
+func (d *daemon) serve(listener net.Listener, handler http.Handler) (shut func()) {
 	server := &http.Server{
 		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		BaseContext: func(net.Listener) context.Context { return d.calls }, ErrorLog: slog.NewLogLogger(d.log.Handler(), slog.LevelWarn),
 	}
 	go func() { _ = server.Serve(listener) }() // it ends when the server is closed
-	return server
+	return func() {
+		ctx, cancel := context.WithTimeout(context.Background(), 250*time.Millisecond)
+		defer cancel()
+		if server.Shutdown(ctx) != nil {
+			_ = server.Close()
+		}
+	}
 }
 
 func listenTCP(address string) (net.Listener, error) {

@@ -1,0 +1,122 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/cairn-workspaces/cairn/internal/store/s3test"
+)
+
+func TestTurnsGoOnThroughAnOutage(t *testing.T) {
+	t.Parallel()
+	for name, fault := range map[string]s3test.Fault{"refusing": denied, "failing": serverError, "silent": silence} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w, _ := newS3World(t)
+			m := w.machine(smallProject)
+			line := m.ownLine()
+			p := m.pod("--patience", "600ms")
+			line.Reset(failing("/", fault))
+			var trees []tree
+			for turn := range 3 {
+				m.sh(fmt.Sprint("echo turn ", turn, " >f"))
+				if turn == 1 {
+					m.write("large.bin", noise(1, 3<<20))
+					wantEqual(t, "sha", p.flush(http.StatusServiceUnavailable, `{"message":"1"}`).SHA, "")
+				} else {
+					m.checkpointExits(exitNotDurable, "-m", fmt.Sprint(turn))
+				}
+				trees = append(trees, m.tree())
+			}
+			said := p.awaitLog("cloud-sync degraded")
+			wantContains(t, fmt.Sprint(said["mode"], said["cause"]), "git_only", w.store)
+			wantEqual(t, "attempts before", len(p.logged("a save is not durable")), 2)
+			wantEqual(t, "degraded", m.status().Degraded, true)
+			wantEqual(t, "the metrics show it", p.metric("degraded") == 1 && p.metric("undurable_change_age_seconds") > 0, true)
+			p.ready()
+
+			line.Reset(nil)
+			p.awaitLog("cloud-sync recovered")
+			p.awaitMetric("undurable_change_age_seconds", 0)
+			wantEqual(t, "degrades", p.metric("degrades_total"), float64(len(p.logged("cloud-sync recovered"))))
+			p.kill()
+			wantList(t, "messages", messagesOf(m.log())[1:], "0", "1", "2")
+			for turn, want := range trees {
+				w.cold(fmt.Sprint(turn + 2)).wantTree(want)
+			}
+		})
+	}
+}
+
+func TestRecoveryStopsTheArchives(t *testing.T) {
+	t.Parallel()
+	w, proxy := newS3World(t)
+	m := w.machine(smallProject)
+	p := m.pod("--autosave", "100ms")
+	proxy.Reset(failing("/log/", denied))
+	m.sh("echo 1 >f")
+	p.awaitLog("archived what is not durable")
+	proxy.Reset(nil)
+	p.awaitLog("cloud-sync recovered")
+	archives := len(p.logged("archived"))
+	m.turns("echo 2 >f", "echo 3 >f")
+	wantEqual(t, "archives", len(p.logged("archived")), archives)
+	p.kill()
+	wantList(t, "rescued", w.machine("").restore().Rescued)
+	m.wantSaved()
+}
+
+func TestDeathWhileDegraded(t *testing.T) {
+	t.Parallel()
+	for _, mode := range modes {
+		for _, down := range []string{"bucket", "log"} {
+			t.Run(mode+" without the "+down, func(t *testing.T) {
+				t.Parallel()
+				w, proxy := newS3World(t)
+				part := "/log/"
+				if w.env = append(w.env, "CAIRN_MODE="+mode); down == "bucket" {
+					part = w.withFallbackBucket()
+				}
+				m := w.machine(smallProject)
+				p := m.pod("--degrade-after", "1")
+				proxy.Reset(failing(part, denied))
+				for _, script := range []string{"echo 1 >f", "echo 2 >g; rm src/a"} {
+					m.sh(script)
+					wantContains(t, p.call("POST /agent/git-flush", `{"message":"in the outage"}`).body, "NOT_DURABLE", `"archived":true`)
+				}
+				if down == "log" {
+					p.kill()
+				} else {
+					m.sh("echo patched >node_modules/x/i.js")
+					p.stop(exitNotDurable)
+				}
+				w.machine("").wrap("true").wantExit(exitFailed)
+
+				proxy.Reset(nil)
+				next := w.machine("")
+				next.pod().stop(exitDone)
+				next.wantTree(m.tree())
+				wantList(t, "rescued", next.status().Rescued)
+				next.wantSaved()
+			})
+		}
+	}
+}
+
+func TestStartNeedsAnAnswerFromTheFallback(t *testing.T) {
+	t.Parallel()
+	w, proxy := newS3World(t)
+	w.withFallbackBucket()
+	w.machine("echo 1 >f").checkpoint()
+	proxy.Reset(func(r s3test.Request) s3test.Fault {
+		if strings.HasPrefix(r.Path+"/", "/"+strings.Split(w.store, "/")[2]+"/") {
+			return s3test.Fault{}
+		}
+		return denied
+	})
+	m := w.machine("")
+	wantContains(t, answer[failure](m.wrap("true").process, exitFailed).Message, "--skip-archives")
+	m.wrap("test -e f", "--skip-archives").wantExit(exitDone)
+}
