@@ -93,7 +93,7 @@ func (p *Pod) autosave(ctx context.Context, options workdir.SaveOptions) error {
 	began := time.Now()
 	options.Autosave, options.Automatic, options.Author = true, true, p.author
 	worked := false
-	err := p.with(ctx, prompt, func(ctx context.Context, dir *workdir.Dir) error {
+	err := p.withSave(ctx, func(ctx context.Context, dir *workdir.Dir) error {
 		var offline error
 		if c := p.state(); c.Pending > 0 { // the housekeeper is on it
 			offline = c.cause
@@ -110,7 +110,7 @@ func (p *Pod) autosave(ctx context.Context, options workdir.SaveOptions) error {
 		})
 		return errNotDurable(saved.Outage)
 	})
-	if worked {
+	if worked && !errors.Is(err, context.Canceled) {
 		p.options.Observe(WorkAutosave, time.Since(began), err)
 		p.log.Debug("autosave", "durable", err == nil, "took", time.Since(began).Round(time.Millisecond).String())
 	}

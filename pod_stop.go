@@ -23,13 +23,14 @@ func (p *Pod) Stop(ctx context.Context) (result *CheckpointResult, err error) {
 		p.halt()
 		p.loops.Wait()
 		defer p.end()
-		result, err = p.lastCheckpoint(ctx)
+		var sourceSaved bool
+		result, sourceSaved, err = p.lastCheckpoint(ctx)
 		archiving, cancel := context.WithTimeout(ctx, p.options.ArchiveBudget)
 		defer cancel()
 		if result != nil && result.Durable {
 			p.lastArchive(archiving)
 		} else {
-			result, err = p.lastShelter(archiving, err)
+			result, err = p.lastShelter(archiving, sourceSaved, err)
 		}
 		if p.w.options.Server != "" {
 			p.report(archiving, p.Health())
@@ -51,19 +52,20 @@ func (p *Pod) lastOptions() workdir.SaveOptions {
 	return workdir.SaveOptions{Author: p.author, Automatic: true, Message: "Save as the pod stops"}
 }
 
-func (p *Pod) lastCheckpoint(ctx context.Context) (*CheckpointResult, error) {
+func (p *Pod) lastCheckpoint(ctx context.Context) (result *CheckpointResult, sourceSaved bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, p.options.SaveBudget)
 	defer cancel()
 	began := time.Now()
 	// In s3 mode a save is a whole archive, whose first tarball has the source anyway.
 	if p.Health().Mode != S3 {
-		_ = p.autosave(ctx, workdir.SaveOptions{SkipDeps: true}) // what follows fails in the same way
+		sourceSaved = p.autosave(ctx, workdir.SaveOptions{SkipDeps: true}) == nil && p.state().Pending == 0 // what follows fails in the same way
 	}
 	if c := p.state(); c.Pending > 0 && c.failedAt.After(began) {
-		return nil, c.cause
+		return nil, false, c.cause
 	}
 	p.watcher.Distrust()
-	return p.checkpoint(ctx, p.lastOptions(), nil)
+	result, err = p.checkpoint(ctx, p.lastOptions(), nil)
+	return result, sourceSaved, err
 }
 
 func (p *Pod) lastArchive(ctx context.Context) {
@@ -86,7 +88,7 @@ func (p *Pod) lastArchive(ctx context.Context) {
 }
 
 // lastShelter captures the disk without the store, which has failed with cause, and archives that.
-func (p *Pod) lastShelter(ctx context.Context, cause error) (result *CheckpointResult, err error) {
+func (p *Pod) lastShelter(ctx context.Context, sourceSaved bool, cause error) (result *CheckpointResult, err error) {
 	cause = cmp.Or(p.state().cause, cause)
 	var saved *workdir.Saved
 	capture := func(options workdir.SaveOptions) error {
@@ -98,7 +100,7 @@ func (p *Pod) lastShelter(ctx context.Context, cause error) (result *CheckpointR
 			return err
 		})
 	}
-	if p.state().Pending > 0 { // capturing deps may take the rest of the budget
+	if !sourceSaved { // capturing deps may take the rest of the budget
 		sourceOnly := p.lastOptions()
 		sourceOnly.Autosave, sourceOnly.SkipDeps = true, true
 		if capture(sourceOnly) == nil {
@@ -116,13 +118,13 @@ func (p *Pod) lastShelter(ctx context.Context, cause error) (result *CheckpointR
 	if err != nil && !errors.Is(err, context.Canceled) {
 		p.log.Error("the last archive is not whole", "cause", err.Error())
 	}
-	result.Archived = p.Health().Archived
+	result.Durable, result.Archived = false, p.Health().Archived
 	// The store may only have been too slow for the first budget.
 	if retried, err := p.checkpoint(ctx, p.lastOptions(), nil); retried != nil && retried.Durable {
 		return retried, err
 	}
 	if errors.Is(cause, context.DeadlineExceeded) {
-		cause = fmt.Errorf("the store did not take it within the %v of --save-budget", p.options.SaveBudget)
+		cause = fmt.Errorf("the store did not take it within the save's budget of %v", p.options.SaveBudget)
 	}
 	if result.Archived {
 		return result, failf(ErrNotDurable, "the last save is in an archive, but not in the log: %w; the next start takes it in", cause)

@@ -46,9 +46,7 @@ func (p *Pod) with(ctx context.Context, how urgency, do func(context.Context, *w
 	}
 	defer unlock()
 	config := p.w.config(p.w.Name())
-	if config.Pod = true; how != patient {
-		config.Remote, config.Archives = config.Remote.With(p.brisk), config.Archives.With(p.brisk)
-	}
+	config.Pod, config.Remote, config.Archives = true, config.Remote.With(p.policy(how)), config.Archives.With(p.policy(how))
 	reloaded, err := p.dir.Resume(config)
 	if reloaded {
 		p.watcher.Distrust()
@@ -62,6 +60,29 @@ func (p *Pod) with(ctx context.Context, how urgency, do func(context.Context, *w
 	err = do(ctx, p.dir)
 	p.record(p.dir)
 	p.dir.Suspend(err != nil && !isShortfall(err))
+	return err
+}
+
+// policy says when work gives up on a store.
+func (p *Pod) policy(how urgency) store.Policy {
+	if how != patient {
+		return p.brisk
+	}
+	policy := store.DefaultPolicy
+	policy.Stall = 3 * p.options.Patience
+	return policy
+}
+
+// withSave is with for a save, whose attempt counts also if the directory cannot be had.
+func (p *Pod) withSave(ctx context.Context, do func(context.Context, *workdir.Dir) error) error {
+	entered := false
+	err := p.with(ctx, prompt, func(ctx context.Context, dir *workdir.Dir) error {
+		entered = true
+		return do(ctx, dir)
+	})
+	if !entered && ctx.Err() == nil && !p.state().stopped {
+		p.attempted(err)
+	}
 	return err
 }
 
@@ -147,7 +168,7 @@ func refusesSaves(err error) bool {
 // checkpoint is a turn. Then, if it is set, follows under the same lock once the turn is durable on main.
 func (p *Pod) checkpoint(ctx context.Context, options workdir.SaveOptions, then func(*workdir.Dir) error) (result *CheckpointResult, err error) {
 	began := time.Now()
-	err = p.with(ctx, prompt, func(ctx context.Context, dir *workdir.Dir) error {
+	err = p.withSave(ctx, func(ctx context.Context, dir *workdir.Dir) error {
 		var offline error
 		if c := p.state(); c.Pending > 0 && c.failedAt.After(began) { // it has waited for one attempt already
 			offline = c.cause

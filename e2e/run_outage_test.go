@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/cairn-workspaces/cairn/internal/store/s3test"
 )
@@ -20,6 +22,7 @@ func TestTurnsGoOnThroughAnOutage(t *testing.T) {
 			p := m.pod("--patience", "600ms")
 			line.Reset(failing("/", fault))
 			var trees []tree
+			began := time.Now()
 			for turn := range 3 {
 				m.sh(fmt.Sprint("echo turn ", turn, " >f"))
 				if turn == 1 {
@@ -30,6 +33,8 @@ func TestTurnsGoOnThroughAnOutage(t *testing.T) {
 				}
 				trees = append(trees, m.tree())
 			}
+			// Outside a pod, each would wait half a minute for a silent store.
+			wantAtMost(t, "seconds for three turns", int64(time.Since(began).Seconds()), 60)
 			said := p.awaitLog("cloud-sync degraded")
 			wantContains(t, fmt.Sprint(said["mode"], said["cause"]), "git_only", w.store)
 			wantEqual(t, "attempts before", len(p.logged("a save is not durable")), 2)
@@ -47,6 +52,24 @@ func TestTurnsGoOnThroughAnOutage(t *testing.T) {
 				w.cold(fmt.Sprint(turn + 2)).wantTree(want)
 			}
 		})
+	}
+}
+
+func TestPodWhoseDirectoryHasGoneIsDegraded(t *testing.T) {
+	t.Parallel()
+	for _, script := range [][2]string{{"mv ../app ../away", "rmdir ../app; mv ../away ../app; cd ../app"}, {"mv f ..", "mv ../f ."}} {
+		m := newWorld(t).machine("echo 0 >f")
+		p := m.pod("--autosave", "100ms")
+		p.flush(http.StatusOK, "")
+		m.sh(script[0])
+		p.awaitLog("cloud-sync degraded")
+		p.flush(http.StatusServiceUnavailable, "")
+		m.cold().wantOutput("cat f", "0")
+		p.pause()
+		m.sh(script[1] + "; echo 1 >f")
+		p.signal(syscall.SIGCONT)
+		p.awaitLog("cloud-sync recovered")
+		m.awaitStored()
 	}
 }
 

@@ -76,16 +76,33 @@ func TestStopLetsCallsInFlightFinish(t *testing.T) {
 func TestStopSavesSourceBeforeDeps(t *testing.T) {
 	t.Parallel()
 	w, _ := newS3World(t)
+	m := w.machine(smallProject)
+	line := m.ownLine()
+	p := m.pod()
+	p.flush(http.StatusOK, "")
+	arrived, _ := holding(t, line, "/packs/")
+	m.sh("echo last >f")
+	m.write("node_modules/large.bin", noise(1, 3<<20))
+	p.signal(syscall.SIGTERM)
+	<-arrived
+	p.kill()
+	w.cold().wantOutput("cat f; ls node_modules", "last\nx")
+}
+
+func TestSaveThatOutrunsItsBudgetIsArchived(t *testing.T) {
+	t.Parallel()
+	w, _ := newS3World(t)
 	w.withFallbackBucket()
 	m := w.machine(smallProject)
 	line := m.ownLine()
-	p := m.pod("--save-budget", "2s")
-	line.Reset(failing("/packs/", silence))
+	p := m.pod("--save-budget", "300ms")
+	holding(t, line, "/packs/")
 	m.sh("echo last >f")
 	m.write("node_modules/large.bin", noise(1, 3<<20))
-	p.stop(exitNotDurable)
-	w.cold("--skip-archives").wantOutput("cat f; ls node_modules", "last\nx")
-	w.cold().wantTree(m.tree())
+	p.signal(syscall.SIGTERM)
+	p.awaitLog("archived what is not durable")
+	p.kill()
+	w.cold().wantOutput("cat f", "last")
 }
 
 func TestStopKeepsItsBudgetsWhenNoStoreAnswers(t *testing.T) {

@@ -61,7 +61,11 @@ func (d *daemon) flush(pod *cairn.Pod, w http.ResponseWriter, r *http.Request) {
 	}
 	result, err := pod.Flush(d.calls, cairn.CheckpointOptions{Message: request.Message, Turn: string(request.Turn), Meta: request.Meta}, request.Tag, request.TagMessage)
 	if result == nil {
-		fail(w, err)
+		status := http.StatusServiceUnavailable // whatever the cause, the work is not durable
+		if errors.Is(err, cairn.ErrInvalid) {
+			status = http.StatusBadRequest
+		}
+		answerWith(w, status, nil, err)
 		return
 	}
 	flushed := map[string]any{"checkpoint": result.CheckpointResult}
@@ -168,6 +172,9 @@ var statuses = []struct {
 }
 
 func statusOf(err error) int {
+	if err == nil {
+		return http.StatusOK
+	}
 	for _, row := range statuses {
 		for _, code := range row.codes {
 			if errors.Is(err, code) {
@@ -180,8 +187,10 @@ func statusOf(err error) int {
 
 func fail(w http.ResponseWriter, err error) { answer(w, nil, err) }
 
-// answer sends a result. One that comes with an error gets that error's code and message.
-func answer(w http.ResponseWriter, result any, err error) {
+func answer(w http.ResponseWriter, result any, err error) { answerWith(w, statusOf(err), result, err) }
+
+// answerWith sends a result. One that comes with an error gets that error's code and message.
+func answerWith(w http.ResponseWriter, status int, result any, err error) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	if err != nil {
@@ -192,7 +201,7 @@ func answer(w http.ResponseWriter, result any, err error) {
 			fields = map[string]any{}
 		}
 		fields["code"], fields["message"], result = failure.Code, failure.Message, fields
-		w.WriteHeader(statusOf(err))
 	}
+	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(result) // the caller has gone
 }

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"time"
@@ -36,6 +37,8 @@ func (m *metrics) observe(work cairn.Work, took time.Duration, err error) {
 	switch {
 	case err == nil:
 		result = "ok"
+	case errors.Is(err, context.Canceled):
+		return // it gave way, which says nothing of the store
 	case errors.Is(err, cairn.ErrIncomplete):
 		result = "incomplete"
 	case errors.Is(err, cairn.ErrRescued):
