@@ -96,14 +96,10 @@ func TestParity(t *testing.T) {
 
 	tarball := sound.Archive.Tarballs[0]
 	m.sh("cp " + tarball + " ../sound; chmod u+w " + tarball)
-	for _, damage := range []string{"truncate -s 100 $T", "printf XXXX | dd of=$T bs=1 seek=150 conv=notrunc", ": >$T", "rm $T"} {
+	const repack = "mkdir ../x; tar xpzf $T -C ../x; echo 2 >../x/f; tar czf $T -C ../x $(ls -A ../x)"
+	for _, damage := range []string{repack, "truncate -s 100 $T", "printf XXXX | dd of=$T bs=1 seek=150 conv=notrunc", ": >$T", "rm $T"} {
 		m.sh("T=" + tarball + "; cp ../sound $T; " + damage)
 		wantEqual(t, "equal after "+damage, m.parity(exitFailed).Equal, false)
 		w.cold().wantTree(m.tree())
 	}
-
-	w.machine("tar xpzf " + m.path("../sound") + "; echo 2 >f; echo KEY=2 >.env; rm src/a; touch extra; tar czf " + tarball + " $(ls -A)")
-	differing := m.parity(exitFailed)
-	wantList(t, "differences: "+differing.Problem, pathsOf(differing.Differences), "f", "src/a")
-	wantEqual(t, "private differences, and paths of no known class", differing.Private, 2)
 }

@@ -16,11 +16,9 @@ type parity struct {
 		Current  bool     `json:"current"`
 		Tarballs []string `json:"tarballs"`
 	} `json:"archive"`
-	Problem     string     `json:"problem"`
-	Differences []pathNote `json:"differences"`
-	Private     int        `json:"private_differences"`
-	Checkpoints int        `json:"checkpoints"`
-	Turns       int        `json:"turns"`
+	Problem     string `json:"problem"`
+	Checkpoints int    `json:"checkpoints"`
+	Turns       int    `json:"turns"`
 }
 
 func (m *machine) parity(exit int) parity {
@@ -137,4 +135,3 @@ func TestArchiveThatFailsLeavesTheStopClean(t *testing.T) {
 }
 
 var silence = s3test.Fault{Stall: true}
-

@@ -7,7 +7,7 @@ import (
 )
 
 // ballast is never touched, so it takes no memory. It only counts as live heap.
-var ballast []byte //nolint:unused // holding it is its use
+var ballast []byte
 
 // tuneCollector suits the garbage collector to a short process whose heap is mostly
 // a listing that lives to the end. The heap may grow by a quarter and 32 MiB, so an
