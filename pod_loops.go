@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/cairn-workspaces/cairn/internal/archive"
 	"github.com/cairn-workspaces/cairn/internal/wire"
 	"github.com/cairn-workspaces/cairn/internal/workdir"
 )
@@ -217,7 +218,7 @@ func (c condition) wantsShelter() bool {
 func (p *Pod) shelterLoop(ctx context.Context) {
 	var again schedule
 	for p.await(ctx, condition.wantsShelter) && ctx.Err() == nil {
-		err := p.shelter(ctx)
+		err := p.shelterLatest(ctx, workdir.SaveOptions{})
 		if err == nil || errors.Is(err, context.Canceled) {
 			again = schedule{}
 			continue
@@ -232,6 +233,21 @@ func (p *Pod) shelterLoop(ctx context.Context) {
 		p.await(pause, func(c condition) bool { return c.newest != failed })
 		if cancel(); p.state().Pending == 0 { // the next outage is news again
 			again = schedule{}
+		}
+	}
+}
+
+// shelterLatest is shelter for a disk that goes on changing. While the store is down, a
+// file that is rewritten before the archive has it spoils the capture, so it makes another.
+func (p *Pod) shelterLatest(ctx context.Context, recapture workdir.SaveOptions) error {
+	const tries = 8
+	for try := 1; ; try++ {
+		err := p.shelter(ctx)
+		if try == tries || !errors.Is(err, archive.ErrOvertaken) {
+			return err
+		}
+		if spoilt := p.state().newest; p.autosave(ctx, recapture) != nil || p.state().newest == spoilt {
+			return err
 		}
 	}
 }
@@ -260,8 +276,7 @@ func (p *Pod) shelter(ctx context.Context) (err error) {
 	made, err := shelter.Write(writing, func() { p.update(func() { p.sheltered = shelter.Capture() }) })
 	if p.options.Observe(WorkArchive, time.Since(began), err); err != nil {
 		p.update(func() {
-			// What it could not read has most likely changed on the disk since.
-			p.sheltered, p.shelterFailedAt, p.recapture = wire.ID{}, time.Now(), !errors.Is(err, context.Canceled)
+			p.sheltered, p.shelterFailedAt, p.recapture = wire.ID{}, time.Now(), errors.Is(err, archive.ErrOvertaken)
 		})
 		return err
 	}

@@ -104,14 +104,14 @@ func (p *Pod) lastShelter(ctx context.Context, sourceSaved bool, cause error) (r
 		sourceOnly := p.lastOptions()
 		sourceOnly.Autosave, sourceOnly.SkipDeps = true, true
 		if capture(sourceOnly) == nil {
-			_ = p.shelter(ctx)
+			_ = p.shelterLatest(ctx, workdir.SaveOptions{SkipDeps: true})
 		}
 	}
 	switch err = capture(p.lastOptions()); {
 	case err == nil && saved.Outage == nil:
 		return result, result.shortfall(nil)
 	case err == nil:
-		err = p.shelter(ctx)
+		err = p.shelterLatest(ctx, workdir.SaveOptions{})
 	case result == nil || ctx.Err() == nil: // otherwise the budget went on source, and that capture stands
 		return nil, err
 	}

@@ -80,7 +80,7 @@ func (w *Workspace) Restore(ctx context.Context, options RestoreOptions) (result
 	return result, err
 }
 
-// restore is all that a restore may do under a running agent: catch up.
+// restore is all that a restore may do under a running agent: catch up, or fill a directory that was emptied.
 func (p *Pod) restore(ctx context.Context, options RestoreOptions) (result *RestoreResult, err error) {
 	if options.Ref != "" || options.Forget {
 		return nil, failf(ErrConflict, "`cairn run` is live here, and keeps the directory at the head; `cairn rollback REF` goes back")
@@ -88,13 +88,16 @@ func (p *Pod) restore(ctx context.Context, options RestoreOptions) (result *Rest
 	if err := p.Sync(ctx); err != nil {
 		return nil, err
 	}
-	err = p.with(ctx, prompt, func(_ context.Context, dir *workdir.Dir) error {
-		result = p.w.restoreResult(&workdir.Restored{Log: dir.State.Log, Version: dir.State.Lineage})
-		return nil
+	err = p.write(ctx, func(dir *workdir.Dir) error {
+		if !dir.Owns() {
+			return errFenced()
+		}
+		done, err := dir.Restore(ctx, workdir.RestoreOptions{ForeignDeps: p.options.ForeignDeps, SkipArchives: true, Author: p.author})
+		if err == nil {
+			result = p.w.restoreResult(done)
+		}
+		return err
 	})
-	if err == nil && p.Health().Fenced {
-		return nil, errFenced()
-	}
 	return result, err
 }
 

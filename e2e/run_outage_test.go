@@ -128,6 +128,50 @@ func TestDeathWhileDegraded(t *testing.T) {
 	}
 }
 
+func TestArchiveOfADiskThatHasMovedOn(t *testing.T) {
+	t.Parallel()
+	w, proxy := newS3World(t)
+	primary := w.withFallbackBucket()
+	m := w.machine("echo 0 >f")
+	m.write("large.bin", noise(1, 3<<20))
+	p := m.pod("--degrade-after", "2")
+	rewritten, refuse := make(chan struct{}), failing(primary, denied)
+	proxy.Reset(func(r s3test.Request) s3test.Fault {
+		if r.Ordinal > 1 {
+			select {
+			case <-rewritten:
+			case <-t.Context().Done():
+			}
+		}
+		return refuse(r)
+	})
+	m.sh("echo 1 >f")
+	p.flush(http.StatusServiceUnavailable, "")
+	m.write("large.bin", noise(2, 3<<20)) // the capture's version is now in the dead store alone
+	close(rewritten)
+	p.awaitLog("archived what is not durable")
+	p.kill()
+	proxy.Reset(nil)
+	w.cold().wantTree(m.tree())
+}
+
+func TestRestoreUnderAPodFillsOnlyAnEmptiedDirectory(t *testing.T) {
+	t.Parallel()
+	m := newWorld(t).machine(smallProject)
+	p := m.pod()
+	m.sh("echo unsaved >f; rm src/a")
+	want := m.tree()
+	m.restore()
+	m.wantTree(want)
+	p.flush(http.StatusOK, "")
+	m.sh("rm -r $(ls -A)")
+	p.flush(http.StatusServiceUnavailable, "")
+	m.restore()
+	m.wantTree(want)
+	m.turns("echo on >f")
+	m.wantSaved()
+}
+
 func TestStartNeedsAnAnswerFromTheFallback(t *testing.T) {
 	t.Parallel()
 	w, proxy := newS3World(t)

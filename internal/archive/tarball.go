@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 
@@ -64,6 +65,9 @@ func (p Packer) Find(ctx context.Context, tree *listing.Node, layer pack.Layer, 
 	}
 	return wslog.Tarball{Digest: digest}, false, nil
 }
+
+// ErrOvertaken means that the tree's version of a file is out of reach. A newer tree may do.
+var ErrOvertaken = errors.New("it has changed on the disk, and the saved version cannot be read")
 
 // packing is the writing of one tarball.
 type packing struct {
@@ -158,7 +162,9 @@ func (w *packing) file(path string, node *listing.Node) (*listing.Node, error) {
 				n, _ = file.ReadAt(content, offset)
 			}
 			if sha256.Sum256(content[:n]) != piece.Hash {
-				content, err = w.stored(piece)
+				if content, err = w.stored(piece); err != nil {
+					err = fmt.Errorf("%w: %w", ErrOvertaken, err)
+				}
 			}
 			if err == nil {
 				placed.Pieces[i] = w.out.place(piece.Hash, len(content), node.IsText())
