@@ -33,12 +33,13 @@ func init() { // an action may be paused for others, so the table refers to itse
 	actions = []action{
 		{30, 22, tried((*sim).turn)},
 		{4, 3, func(s *sim, m *machine) { s.edit(m) }},
-		{0, 14, tried((*sim).restore)},
-		{0, 16, tried((*sim).start)},
+		{0, 10, tried((*sim).restore)},
+		{0, 14, (*sim).push},
+		{0, 14, tried((*sim).start)},
 		{4, 0, tried((*sim).stop)},
 		{3, 4, (*sim).kill},
 		{4, 4, (*sim).rollback},
-		{2, 3, (*sim).merge},
+		{3, 6, (*sim).merge},
 		{2, 3, (*sim).setMode},
 		{10, 0, (*sim).autosave},
 		{16, 0, (*sim).housekeep},
@@ -140,7 +141,7 @@ func (s *sim) edit(m *machine) (name string) {
 			files[path] = name
 		}
 	}
-	if s.chance(2) { // too much to go inside an entry
+	if s.large && s.chance(4) {
 		files["large"] = treetest.Noise(uint64(s.edits), 3<<20)
 	}
 	before := m.disk()
@@ -169,6 +170,14 @@ func (s *sim) turn(m *machine) error {
 		s.shelter(m, before)
 	}
 	return err
+}
+
+// push is a turn that tries to get onto main, under whichever pod owns that.
+func (s *sim) push(m *machine) {
+	if m.running == nil {
+		_ = s.restore(m)
+	}
+	_ = s.turn(m)
 }
 
 // shelter does what a pod's own loop would after a capture of the disk.

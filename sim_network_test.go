@@ -34,9 +34,9 @@ const (
 // mishap befalls one request of a call.
 type mishap struct {
 	fate fate
-	// after is how many requests go first. With writesOnly, only writes count.
-	after      int
-	writesOnly bool
+	// after is how many requests that count go first.
+	after  int
+	counts func(storetest.Op) bool
 	// kill, if set, ends the process at that request.
 	kill           context.CancelFunc
 	paused, resume chan struct{}
@@ -52,14 +52,19 @@ func (m *mishap) String() string {
 	return fmt.Sprintf(" [%s %s: %s, killed %v]", m.struck.Kind, m.struck.Name, m.fate, m.kill != nil)
 }
 
+func isWrite(op storetest.Op) bool { return op.Kind == storetest.Create || op.Kind == storetest.Upload }
+
 func (s *sim) pickMishap(kill context.CancelFunc) *mishap {
-	m := &mishap{after: -1, paused: make(chan struct{}), resume: make(chan struct{})}
-	if s.calm || s.chance(55) {
+	m := &mishap{after: -1, counts: func(storetest.Op) bool { return true }, paused: make(chan struct{}), resume: make(chan struct{})}
+	if s.calm || s.chance(40) {
 		return m
 	}
-	m.fate, m.writesOnly = pick(s, []fate{served, dropped, denied, lost, lost, late, late, paused, paused, paused}), s.chance(50)
-	if m.after = s.random.IntN(1 + s.random.IntN(24)); m.writesOnly {
-		m.after /= 4
+	m.fate = pick(s, []fate{served, dropped, denied, lost, lost, late, late, paused, paused, paused, paused, paused})
+	switch m.after = s.random.IntN(1 + s.random.IntN(24)); s.random.IntN(3) {
+	case 0:
+		m.after, m.counts = m.after/4, isWrite
+	case 1: // most rules are about what may happen between a writer's decision and its entry
+		m.after, m.counts = s.random.IntN(3), func(op storetest.Op) bool { return isWrite(op) && strings.Contains(op.Name, "/log/") }
 	}
 	if m.fate == served || m.fate != paused && s.chance(25) {
 		m.kill = kill
@@ -126,8 +131,7 @@ func (l *link) fault(op storetest.Op) storetest.Fault {
 		m.outage = true
 		return storetest.Fault{When: storetest.Before}
 	}
-	writes := op.Kind == storetest.Create || op.Kind == storetest.Upload
-	if m.writesOnly && !writes {
+	if !m.counts(op) {
 		return storetest.Fault{}
 	}
 	if m.after--; m.after != -1 {
@@ -142,7 +146,7 @@ func (l *link) fault(op storetest.Op) storetest.Fault {
 	case denied:
 		return storetest.Fault{When: storetest.Before, Err: store.ErrDenied}
 	case late, lost:
-		if writes && m.fate == late {
+		if isWrite(op) && m.fate == late {
 			l.delayed.Store(op.Name, true)
 		}
 		return storetest.Fault{When: storetest.After}

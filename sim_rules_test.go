@@ -59,7 +59,7 @@ func wantSimulationToFail(t *testing.T, file, source string) {
 	patched, overlay := filepath.Join(dir, "patched.go"), filepath.Join(dir, "overlay.json")
 	description, err := json.Marshal(map[string]any{"Replace": map[string]string{file: patched}})
 	must(t, errors.Join(err, os.WriteFile(patched, []byte(source), 0o644), os.WriteFile(overlay, description, 0o644)))
-	output, _ := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-failfast", "-run", "^TestSimulation$", ".", "-seeds", "300").CombinedOutput()
+	output, _ := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-failfast", "-run", "^TestSimulation$", ".", "-seeds", "200").CombinedOutput()
 	failure := regexp.MustCompile(`FAIL: TestSimulation/(\d+) .*\n\s*(.{1,160})`).FindSubmatch(output)
 	if failure == nil {
 		t.Fatalf("the simulation did not fail:\n%.2000s", output)

@@ -30,6 +30,7 @@ type sim struct {
 	ledger
 	machines [3]*machine
 	edits    int
+	large    bool // some edits are too large to go inside an entry, which is slow
 	trace    []string
 }
 
@@ -37,7 +38,7 @@ func TestSimulation(t *testing.T) {
 	t.Parallel()
 	for seed := *simFirst; seed < *simFirst+*simSeeds; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			s := &sim{t: t, random: rand.New(rand.NewPCG(seed, 0)), bucket: newMemStore(), ledger: newLedger()}
+			s := &sim{t: t, random: rand.New(rand.NewPCG(seed, 0)), bucket: newMemStore(), ledger: newLedger(), large: seed%5 == 1}
 			if s.fallback = s.bucket; seed%4 != 0 {
 				s.fallback = newMemStore()
 			}
@@ -121,10 +122,14 @@ func (s *sim) interrupt(paused *mishap) {
 	defer close(paused.resume)
 	s.observe()
 	for range 1 + s.random.IntN(3) {
-		if other := pick(s, s.machines[:]); !other.busy {
-			s.step(other)
-		} else if other.working {
+		switch other := pick(s, s.machines[:]); {
+		case other.working:
 			s.edit(other)
+		case other.busy:
+		case s.chance(50):
+			s.push(other)
+		default:
+			s.step(other)
 		}
 	}
 }

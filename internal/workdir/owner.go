@@ -60,7 +60,7 @@ func (d *Dir) claim(ctx context.Context) error {
 		return err
 	}
 	host, _ := os.Hostname()
-	_, err := d.appendNow(ctx, &wslog.Proposal{ID: d.State.Claiming, Claim: &wslog.Claim{Host: host, Fallback: string(d.Binding.Fallback)}})
+	_, err := d.appendNow(ctx, &wslog.Proposal{ID: d.State.Claiming, Claim: &wslog.Claim{Host: host, Fallback: string(d.Fallback)}})
 	return err
 }
 
