@@ -35,7 +35,7 @@ func init() { // an action may be paused for others, so the table refers to itse
 		{4, 3, func(s *sim, m *machine) { s.edit(m) }},
 		{0, 10, tried((*sim).restore)},
 		{0, 14, (*sim).push},
-		{0, 14, tried((*sim).start)},
+		{0, 25, tried((*sim).start)},
 		{4, 0, tried((*sim).stop)},
 		{3, 4, (*sim).kill},
 		{4, 4, (*sim).rollback},
@@ -57,6 +57,8 @@ type machine struct {
 	running *Pod
 	busy    bool // it is in a call
 	working bool // its agent may write during that
+	// halfRestored is set while its disk holds what a restore that failed has written.
+	halfRestored bool
 	// caughtUp is the last entry that it can know to have come before its disk's lineage.
 	caughtUp uint64
 }
@@ -123,7 +125,7 @@ func (s *sim) kill(m *machine) {
 		must(s.t, os.RemoveAll(m.options.Home))
 	}
 	if losesDisk || losesState {
-		m.caughtUp = stranger
+		m.caughtUp, m.halfRestored = stranger, false
 	}
 	s.overrideMode(m)
 	if losesDisk && !s.calm && s.chance(80) { // a new sandbox seldom works before it restores
@@ -161,6 +163,8 @@ func (s *sim) turn(m *machine) error {
 		return err
 	})
 	switch {
+	case m.halfRestored && result != nil && !errors.Is(err, errKilled):
+		s.t.Fatalf("an unfinished restore was saved: %v", err)
 	case err == nil, errors.Is(err, ErrRescued):
 		s.checkAcknowledged(turn, before, m.disk(), err == nil)
 		m.caughtUp = min(m.caughtUp, s.state.Last)
@@ -235,12 +239,19 @@ func (s *sim) catchUp(m *machine, what string, do func(context.Context) error) e
 
 func (s *sim) restore(m *machine) error {
 	return s.catchUp(m, "restore", func(ctx context.Context) error {
+		before, _ := os.ReadDir(m.root)
 		_, err := m.Restore(ctx, RestoreOptions{})
+		after, _ := os.ReadDir(m.root)
+		m.halfRestored = err != nil && (m.halfRestored || len(before) == 0 && len(after) > 0)
 		return err
 	})
 }
 
 func (s *sim) start(m *machine) error {
+	if s.onePod && !s.calm && m != s.machines[0] {
+		return s.restore(m)
+	}
+	m.halfRestored = false // it may finish that, and fail later
 	// Nothing writes an archive while a turn waits for one, so it need not wait. No budget may run out.
 	options := PodOptions{Patience: time.Microsecond, DegradeAfter: 1, SaveBudget: time.Hour, ArchiveBudget: time.Hour}
 	return s.catchUp(m, "start", func(ctx context.Context) (err error) {

@@ -31,6 +31,7 @@ type sim struct {
 	machines [3]*machine
 	edits    int
 	large    bool // some edits are too large to go inside an entry, which is slow
+	onePod   bool // only the first machine runs pods, so they live to meet other writers
 	trace    []string
 }
 
@@ -38,7 +39,7 @@ func TestSimulation(t *testing.T) {
 	t.Parallel()
 	for seed := *simFirst; seed < *simFirst+*simSeeds; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			s := &sim{t: t, random: rand.New(rand.NewPCG(seed, 0)), bucket: newMemStore(), ledger: newLedger(), large: seed%5 == 1}
+			s := &sim{t: t, random: rand.New(rand.NewPCG(seed, 0)), bucket: newMemStore(), ledger: newLedger(), large: seed%5 == 1, onePod: seed%3 != 1}
 			if s.fallback = s.bucket; seed%4 != 0 {
 				s.fallback = newMemStore()
 			}
