@@ -89,6 +89,25 @@ func TestTurnKeepsOneRowAfterATakeIn(t *testing.T) {
 	wantStored(t, p.bucket, "", p.tree())
 }
 
+func TestBranchStaysWhileItHasPrivateChangesThatWereLeftOut(t *testing.T) {
+	t.Parallel()
+	old := newPod(t, newMemStore())
+	old.save(treetest.Files{"a": "1", ".env": "1"})
+	fenced := old.claim()
+	p := newPod(t, old.bucket)
+	owner := p.claim()
+	p.write(treetest.Files{".env": "the owner's"})
+	for _, files := range []treetest.Files{{".env": "the old pod's", "a": "2"}, {"a": "3"}} {
+		old.write(files)
+		_, err := fenced.Workspace().Checkpoint(t.Context(), CheckpointOptions{})
+		wantCode(t, "the old pod's turn", err, ErrRescued)
+		must(t, owner.Sync(t.Context()))
+		if rescued := stateOf(t, p.bucket).Rescued(); len(rescued) != 1 || p.tree()["a"].Content != old.tree()["a"].Content {
+			t.Fatalf("after %v, rescued are %q, and the owner has\n%s", files, rescued, p.tree())
+		}
+	}
+}
+
 // archiveTurn makes a turn that gets no further than a pending archive.
 func (p *pod) archiveTurn(turn string, files treetest.Files) {
 	p.t.Helper()

@@ -129,7 +129,7 @@ func (s *sim) kill(m *machine) {
 	}
 	s.overrideMode(m)
 	if losesDisk && !s.calm && s.chance(80) { // a new sandbox seldom works before it restores
-		_ = pick(s, []func(*machine) error{s.start, s.restore})(m)
+		pick(s, []func(*machine){func(m *machine) { _ = s.start(m) }, s.push})(m)
 	}
 }
 

@@ -60,10 +60,12 @@ func (s *sim) pickMishap(kill context.CancelFunc) *mishap {
 		return m
 	}
 	m.fate = pick(s, []fate{served, dropped, denied, lost, lost, late, late, paused, paused, paused, paused, paused})
-	switch m.after = s.random.IntN(1 + s.random.IntN(24)); s.random.IntN(3) {
-	case 0:
+	switch m.after = s.random.IntN(1 + s.random.IntN(24)); s.random.IntN(4) {
+	case 0: // content, which a restore reads last
+		m.after, m.counts = s.random.IntN(3), func(op storetest.Op) bool { return op.Part.Length != 0 }
+	case 1:
 		m.after, m.counts = m.after/4, isWrite
-	case 1: // most rules are about what may happen between a writer's decision and its entry
+	case 2: // most rules are about what may happen between a writer's decision and its entry
 		m.after, m.counts = s.random.IntN(3), func(op storetest.Op) bool { return isWrite(op) && strings.Contains(op.Name, "/log/") }
 	}
 	if m.fate == served || m.fate != paused && s.chance(25) {

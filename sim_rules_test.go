@@ -26,7 +26,6 @@ var rules = []struct{ name, file, kept, broken string }{
 	{"a taken entry may be another's", "wslog/append.go", "if entry.ID != p.ID {", "if false {"},
 	{"an error is not a new workspace", "wslog/log.go", "len(listed) == 0 {\n\t\treturn State{}, err", "len(listed) == 0 {\n\t\treturn State{}, nil"},
 	{"an outage is not acknowledged", "workdir/save.go", "saved.Outage = d.down()", "saved.Outage = nil"},
-	{"an unfinished restore is not saved", "workdir/save.go", "if err := d.CheckRestored(); err != nil {", "if err := error(nil); err != nil {"},
 	{"packs go before their entry", "workdir/deliver.go", "true, d.unspool(ctx)", "true, nil"},
 	{"a pod catches up to its claim", "workdir/owner.go", "!keep && d.behind()", "false"},
 	{"a cold start lists pending archives", "workdir/recover.go", "pending, err = d.Log.Pending(ctx)", "pending, err = nil, nil"},
@@ -34,6 +33,7 @@ var rules = []struct{ name, file, kept, broken string }{
 	{"a claim fences a pending archive", "workdir/recover.go", "Claim = marker.Claim;", "Claim = latest.Claim.Entry;"},
 	{"an archive that the log accounts for is left", "workdir/recover.go", "latest, marker.Last, marker.Captures", "latest, latest.Last, marker.Captures"},
 	{"a writer goes on from its recovered archive", "workdir/adopt.go", "slices.Contains(state.Log.Recovered, p.ID)", "false"},
+	{"an unfinished restore is not saved", "workdir/save.go", "if err := d.CheckRestored(); err != nil {", "if err := error(nil); err != nil {"},
 }
 
 // TestSimulationNeedsEachRule checks that each rule is where the table says. With

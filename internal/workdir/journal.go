@@ -14,6 +14,7 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/listing"
 	"github.com/cairn-workspaces/cairn/internal/local"
 	"github.com/cairn-workspaces/cairn/internal/merge"
+	"github.com/cairn-workspaces/cairn/internal/pack"
 	"github.com/cairn-workspaces/cairn/internal/wire"
 	"github.com/cairn-workspaces/cairn/internal/wslog"
 )
@@ -36,7 +37,7 @@ func (m *move) carryOut(ctx context.Context, inline []byte) error {
 	if m.State.DepsLeftOut {
 		p.Platform = m.State.Lineage.Platform
 	}
-	if m.options.Automatic && (len(m.result.Conflicts) > 0 || m.result.ForeignDeps) {
+	if m.options.Automatic && m.leavesSome() {
 		p.Drop = nil
 	}
 	var err error
@@ -73,6 +74,14 @@ func (m *move) carryOut(ctx context.Context, inline []byte) error {
 		return m.folder.Sync()
 	}
 	return nil
+}
+
+// leavesSome reports whether a merge leaves private changes on the branch. Those that an
+// earlier merge left lie before the common ancestor, and so are no conflict any more.
+func (m *move) leavesSome() bool {
+	return len(m.result.Conflicts) > 0 || m.result.ForeignDeps || m.mergedBefore && changesAny(m.result.To, m.theirs, func(c listing.Change) bool {
+		return c.New != nil && c.New.Class != pack.Source && c.Weight() == listing.Changed
+	})
 }
 
 func (m *move) writeJournal(ctx context.Context, p *wslog.Proposal) (err error) {

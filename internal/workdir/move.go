@@ -87,6 +87,7 @@ type move struct {
 	base, theirs *listing.Node // base is nil for a rollback
 	theirVersion wslog.Version
 	branch       *wslog.BranchHead
+	mergedBefore bool // main has an earlier save of the branch
 
 	over     *wslog.Takeover // of a take-in
 	rejected bool            // it takes nothing

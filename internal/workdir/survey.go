@@ -68,7 +68,9 @@ func (m *move) loadSides(ctx context.Context) error {
 		if from != own.Entry {
 			own = wslog.Held{Entry: to, Tree: theirs}
 		}
-		_, m.base, err = m.Log.Tree(ctx, from, own)
+		var ancestor wslog.Version
+		ancestor, m.base, err = m.Log.Tree(ctx, from, own)
+		m.mergedBefore = m.branch != nil && ancestor.Branch == ref
 	}
 	m.result.ForeignDeps = err == nil && (m.State.DepsLeftOut || !compatible(m.platform(), version.Platform)) && hasDeps(theirs)
 	return err
