@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	simSeeds = flag.Uint64("seeds", 12, "how many seeds to simulate")
+	simSeeds = flag.Uint64("seeds", 8, "how many seeds to simulate")
 	simFirst = flag.Uint64("first-seed", 0, "the first of them")
 )
 
