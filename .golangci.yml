@@ -76,6 +76,7 @@ linters:
             - github.com/cairn-workspaces/cairn/internal/wslog
             - github.com/cairn-workspaces/cairn/internal/wire
             - github.com/cairn-workspaces/cairn/internal/store
+            - github.com/cairn-workspaces/cairn/internal/lru
           deny:
             - pkg: github.com/cairn-workspaces/cairn
               desc: imports point down only; see the layers in .golangci.yml
@@ -87,6 +88,7 @@ linters:
             - "!$test"
           allow:
             - github.com/cairn-workspaces/cairn/internal/store
+            - github.com/cairn-workspaces/cairn/internal/lru
           deny:
             - pkg: github.com/cairn-workspaces/cairn
               desc: imports point down only; see the layers in .golangci.yml

@@ -67,6 +67,9 @@ func (w *Workspace) Checkpoint(ctx context.Context, options CheckpointOptions) (
 	if err != nil {
 		return nil, err
 	}
+	if w.stored != nil {
+		return w.checkpointStored(ctx, save)
+	}
 	if _, err := os.Stat(w.root); os.IsNotExist(err) {
 		return nil, w.errNoRoot()
 	}

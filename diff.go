@@ -1,6 +1,7 @@
 package cairn
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"sync"
@@ -65,10 +66,7 @@ func (w *Workspace) Diff(ctx context.Context, options DiffOptions) (diff *Diff, 
 			diff = w.newDiff(dir, before.Tree, after.Tree, paths)
 			return err
 		}
-		if err := dir.CheckRestored(); err != nil { // its ignore rules may not be there yet
-			return err
-		}
-		if err := w.checkRoot(); err != nil {
+		if err := cmp.Or(w.needRoot(), dir.CheckRestored()); err != nil { // its ignore rules may not be there yet
 			return err
 		}
 		sight, err := dir.Look(ctx, func() (wslog.State, error) { return history().state, history().err })
@@ -108,15 +106,26 @@ func (d *Diff) files(ctx context.Context, asView bool) ([]patch.File, error) {
 }
 
 // Files returns the changed files in path order, with renames found and lines counted.
-func (d *Diff) Files(ctx context.Context) (_ []FileDiff, err error) {
+func (d *Diff) Files(ctx context.Context) ([]FileDiff, error) {
+	patches, err := d.Patches(ctx)
+	diffs := make([]FileDiff, len(patches))
+	for i := range patches {
+		diffs[i] = patches[i].FileDiff
+	}
+	return diffs, err
+}
+
+// Patches is Files, with the means to show each.
+func (d *Diff) Patches(ctx context.Context) (_ []Patch, err error) {
 	defer explain(&err)
 	files, err := d.files(ctx, true)
 	if err != nil {
 		return nil, err
 	}
-	diffs := make([]FileDiff, len(files))
+	diffs := make([]Patch, len(files))
 	for i, file := range files {
-		diff := &diffs[i]
+		diff := &diffs[i].FileDiff
+		diffs[i].file = file
 		switch {
 		case file.Old == nil:
 			*diff = FileDiff{Path: Path(file.New.Path), Kind: Added, Size: file.New.Size}

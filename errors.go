@@ -7,6 +7,7 @@ import (
 	"syscall"
 
 	"github.com/cairn-workspaces/cairn/internal/apply"
+	"github.com/cairn-workspaces/cairn/internal/mirror"
 	"github.com/cairn-workspaces/cairn/internal/scan"
 	"github.com/cairn-workspaces/cairn/internal/snapshot"
 	"github.com/cairn-workspaces/cairn/internal/store"
@@ -96,6 +97,8 @@ var causes = []struct {
 	{workdir.ErrRestoring, ErrUnfinishedRestore, "run `cairn restore`, which completes it and keeps any edits on a rescued branch"},
 	{workdir.ErrEmpty, ErrEmptyDirectory, "run `cairn restore` to fill it, or pass --allow-empty if everything was deleted on purpose"},
 	{workdir.ErrUnrestored, ErrEmptyDirectory, "run `cairn restore` first"},
+	{workdir.ErrNew, ErrNotFound, "start a pod in it, save a directory to it, or push to it"},
+	{mirror.ErrNoGit, ErrFailed, "install it"},
 	{workdir.ErrNameTaken, ErrNameTaken, "choose another name"},
 	{apply.ErrInTheWay, ErrConflict, "it was left as it is; move it away, or stop what writes it, and run the command again"},
 	{workdir.ErrHeadMoved, ErrHeadMoved, "nothing was changed; `cairn log` shows what is new"},

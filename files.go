@@ -108,27 +108,32 @@ func (w *Workspace) Cat(ctx context.Context, ref, path string, out io.Writer) (f
 			return err
 		}
 		node := held.Tree.Find(path)
-		switch {
-		case node == nil:
+		if node == nil {
 			return errNoPath(path, ref)
-		case node.IsDir():
-			return failf(ErrInvalid, "%s is a directory; `cairn ls` lists it", Path(path+"/"))
 		}
-		if file = new(fileOf(path, node)); node.Kind == listing.Symlink {
-			_, err := io.WriteString(out, node.Target)
-			return err
-		}
-		whole := sha256.New()
-		if err := dir.Log.Copy(ctx, io.MultiWriter(out, whole), node.Pieces); err != nil {
-			return err
-		}
-		if wire.Hash(whole.Sum(nil)) != node.Hash {
-			return wire.Corruptf("the pieces of %s do not add up to its hash", Path(path))
-		}
-		return nil
+		file = new(fileOf(path, node))
+		return copyContent(ctx, dir.Log, out, path, node)
 	})
 	if err != nil {
 		return nil, err
 	}
 	return file, nil
+}
+
+func copyContent(ctx context.Context, log *wslog.Log, out io.Writer, path string, node *listing.Node) error {
+	switch node.Kind {
+	case listing.Dir:
+		return failf(ErrInvalid, "%s is a directory; `cairn ls` lists it", Path(path+"/"))
+	case listing.Symlink:
+		_, err := io.WriteString(out, node.Target)
+		return err
+	}
+	whole := sha256.New()
+	if err := log.Copy(ctx, io.MultiWriter(out, whole), node.Pieces); err != nil {
+		return err
+	}
+	if wire.Hash(whole.Sum(nil)) != node.Hash {
+		return wire.Corruptf("the pieces of %s do not add up to its hash", Path(path))
+	}
+	return nil
 }

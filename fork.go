@@ -33,8 +33,8 @@ type ForkResult struct {
 // content itself, so little passes through this machine.
 func (w *Workspace) Fork(ctx context.Context, name string, options ForkOptions) (result *ForkResult, err error) {
 	defer explain(&err)
-	if !isLabel(name) {
-		return nil, errNotLabel("workspace name", name)
+	if err := CheckName(name); err != nil {
+		return nil, err
 	}
 	author, err := w.author()
 	if err = errors.Join(err, checkClasses(options.With)); err != nil {

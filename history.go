@@ -32,7 +32,7 @@ func (h *history) row(ctx context.Context, ref string) (wslog.Checkpoint, error)
 	if err != nil {
 		return wslog.Checkpoint{}, err
 	}
-	return h.Log.Row(ctx, entry)
+	return h.Log.RowIn(ctx, h.state, entry)
 }
 
 // tree returns the listing of a ref. It starts from near, or from the directory's
@@ -78,6 +78,8 @@ type LogOptions struct {
 	Ref string
 	// Limit keeps only the newest ones.
 	Limit int
+	// Before, if there is no Ref, keeps only those with lower numbers.
+	Before uint64
 }
 
 // Log returns the workspace's durable checkpoints, newest first.
@@ -92,10 +94,12 @@ func (w *Workspace) Log(ctx context.Context, options LogOptions) (checkpoints []
 	}
 	err = w.read(ctx, func(dir *workdir.Dir) error {
 		h := loadHistory(ctx, dir)
-		if bound, _, _ := dir.Home.Binding(w.root); h.err == nil && h.state.Last == 0 && bound != dir.Binding {
-			return w.errNoSuchWorkspace() // most likely a misspelt name
+		if h.err == nil && h.state.Last == 0 && w.stored == nil {
+			if bound, _, _ := dir.Home.Binding(w.root); bound != dir.Binding {
+				return w.errNoSuchWorkspace() // most likely a misspelt name
+			}
 		}
-		rows, err := h.log(ctx, options.Ref, uint64(options.Limit))
+		rows, err := h.log(ctx, options.Ref, uint64(options.Limit), options.Before)
 		checkpoints = make([]Checkpoint, len(rows))
 		labels := labelsOf(h.state)
 		for i, row := range rows {
@@ -106,7 +110,7 @@ func (w *Workspace) Log(ctx context.Context, options LogOptions) (checkpoints []
 	return checkpoints, err
 }
 
-func (h *history) log(ctx context.Context, ref string, limit uint64) ([]wslog.Checkpoint, error) {
+func (h *history) log(ctx context.Context, ref string, limit, before uint64) ([]wslog.Checkpoint, error) {
 	if ref == wslog.Main && h.err == nil && h.state.Last == 0 {
 		return nil, nil
 	}
@@ -118,6 +122,9 @@ func (h *history) log(ctx context.Context, ref string, limit uint64) ([]wslog.Ch
 		return h.Log.Ancestry(ctx, h.state, row, limit)
 	}
 	first, last := uint64(1), h.state.Checkpoints
+	if before != 0 {
+		last = min(last, before-1)
+	}
 	if limit != 0 && limit < last {
 		first = last - limit + 1
 	}

@@ -48,6 +48,9 @@ func (w *Workspace) Move(ctx context.Context, store string) (result *MoveResult,
 	if err != nil {
 		return nil, err
 	}
+	if w.stored != nil {
+		return nil, w.needRoot()
+	}
 	if w.pod != nil {
 		return nil, failf(ErrConflict, "a running pod cannot change its store; stop it first")
 	}

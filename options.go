@@ -151,6 +151,14 @@ func isLabel(name string) bool {
 		!strings.ContainsFunc(name, func(r rune) bool { return !isLabelRune(r) && r != '-' })
 }
 
+// CheckName says why a workspace cannot have a name, if it cannot.
+func CheckName(name string) error {
+	if !isLabel(name) {
+		return errNotLabel("workspace name", name)
+	}
+	return nil
+}
+
 func errNotLabel(what, name string) error {
 	return failf(ErrInvalid, "%s %q must be 1 to %d lower-case letters, digits and hyphens, with no hyphen at either end", what, name, maxLabel)
 }

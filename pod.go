@@ -140,7 +140,7 @@ func (w *Workspace) Start(ctx context.Context, options PodOptions) (_ *Pod, err 
 
 // start is Start without the work in the background.
 func (w *Workspace) start(ctx context.Context, options PodOptions) (_ *Pod, err error) {
-	if err := errors.Join(options.complete(), w.checkRoot()); err != nil {
+	if err := errors.Join(options.complete(), w.needRoot()); err != nil {
 		return nil, err
 	}
 	if template := options.Template; template != "" && (listing.Within(w.root, template) || listing.Within(template, w.root)) {

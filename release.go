@@ -1,6 +1,7 @@
 package cairn
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -21,7 +22,7 @@ import (
 func (w *Workspace) Release(ctx context.Context, paths ...string) (result *CheckpointResult, err error) {
 	defer explain(&err)
 	save, err := w.saveOptions(CheckpointOptions{})
-	if err != nil {
+	if err = cmp.Or(err, w.needRoot()); err != nil {
 		return nil, err
 	}
 	if paths, err = cleanPaths(paths); err != nil {

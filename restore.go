@@ -54,7 +54,7 @@ type RestoreResult struct {
 // A workspace that is named but has no checkpoint yet is no error.
 func (w *Workspace) Restore(ctx context.Context, options RestoreOptions) (result *RestoreResult, err error) {
 	defer explain(&err)
-	if err := w.checkRoot(); err != nil {
+	if err := w.needRoot(); err != nil {
 		return nil, err
 	}
 	if w.Name() == "" {

@@ -142,6 +142,9 @@ func (w *Workspace) move(ctx context.Context, kind workdir.MoveKind, ref string,
 	if err := errors.Join(checkClasses(options.With), w.checkRoot()); err != nil {
 		return nil, err
 	}
+	if w.stored != nil {
+		return w.moveStored(ctx, move)
+	}
 	err = w.change(ctx, func(dir *workdir.Dir) error {
 		if dir.Pod && !options.DryRun {
 			if err := w.pod.readyToMove(ctx, dir, kind); err != nil {
@@ -158,7 +161,7 @@ func (w *Workspace) move(ctx context.Context, kind workdir.MoveKind, ref string,
 		result = changeResult(dir, moved, options.DryRun)
 		switch {
 		case err != nil:
-			return result.errConflicts(kind != workdir.Rollback && options.Prefer == "")
+			return result.errConflicts(move)
 		case options.DryRun:
 			return nil
 		}
@@ -211,7 +214,7 @@ func changeResult(dir *workdir.Dir, moved *workdir.Moved, dryRun bool) *ChangeRe
 
 // errConflicts names the conflicts. Once a side has been chosen, the only ones left
 // are directories that hold private files.
-func (r *ChangeResult) errConflicts(canPrefer bool) error {
+func (r *ChangeResult) errConflicts(move workdir.MoveOptions) error {
 	const most = 10
 	var paths []string
 	for _, conflict := range r.Conflicts[:min(len(r.Conflicts), most)] {
@@ -221,7 +224,7 @@ func (r *ChangeResult) errConflicts(canPrefer bool) error {
 		paths = append(paths, fmt.Sprintf("and %d more", len(r.Conflicts)-most))
 	}
 	remedy := "move the private files out of the way"
-	if canPrefer {
+	if move.Kind != workdir.Rollback && move.Prefer == "" {
 		remedy = "edit them to agree, or settle them with --prefer ours or --prefer theirs"
 	}
 	return failf(ErrConflict, "nothing was changed, because of conflicts in %s; %s", strings.Join(paths, ", "), remedy)

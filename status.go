@@ -68,7 +68,7 @@ const (
 // does not answer is reported in the result, and is no error.
 func (w *Workspace) Status(ctx context.Context) (status *Status, err error) {
 	defer explain(&err)
-	if err := w.checkRoot(); err != nil {
+	if err := w.needRoot(); err != nil {
 		return nil, err
 	}
 	if w.pod != nil { // it may be asked in an outage, and must answer
@@ -149,6 +149,9 @@ type Explanation struct {
 func (w *Workspace) Explain(_ context.Context, paths ...string) (explanations []Explanation, err error) {
 	defer explain(&err)
 	clean, err := cleanPaths(paths)
+	if err == nil && w.stored != nil {
+		err = w.needRoot()
+	}
 	if err != nil {
 		return nil, err
 	}

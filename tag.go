@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/cairn-workspaces/cairn/internal/gitview"
@@ -78,6 +79,13 @@ func (w *Workspace) tag(ctx context.Context, name func() string, options TagOpti
 	makeTag := func(dir *workdir.Dir) (err error) {
 		result, err = tagCheckpoint(ctx, dir, name(), target, options.Message, tagger)
 		return cmp.Or(err, incomplete)
+	}
+	if w.stored != nil && options.Ref == "" {
+		saved, err := w.Checkpoint(ctx, CheckpointOptions{})
+		if err != nil {
+			return nil, err
+		}
+		options.Ref = fmt.Sprint(saved.Number)
 	}
 	if options.Ref != "" {
 		err = w.change(ctx, func(dir *workdir.Dir) (err error) {

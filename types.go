@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cairn-workspaces/cairn/internal/pack"
 	"github.com/cairn-workspaces/cairn/internal/scan"
 	"github.com/cairn-workspaces/cairn/internal/wire"
 	"github.com/cairn-workspaces/cairn/internal/wslog"
@@ -51,6 +52,9 @@ type Checkpoint struct {
 	Skipped   []Path `json:"skipped"`
 	Unsettled []Path `json:"unsettled"`
 
+	// Size is the bytes of its files, by class.
+	Size Size `json:"size"`
+
 	Parent uint64   `json:"parent"`           // zero if it has none
 	Merged uint64   `json:"merged,omitempty"` // the second parent of a merge
 	Tags   []string `json:"tags"`
@@ -58,6 +62,13 @@ type Checkpoint struct {
 	Published []string          `json:"published"`
 	Turn      string            `json:"turn,omitempty"`
 	Meta      map[string]string `json:"meta,omitempty"`
+}
+
+// Size is a number of bytes for each class that is saved.
+type Size struct {
+	Source int64 `json:"source"`
+	Deps   int64 `json:"deps"`
+	State  int64 `json:"state"`
 }
 
 // Note is a path, and the reason that it is listed.
@@ -99,7 +110,7 @@ func (l labels) checkpoint(row wslog.Checkpoint) Checkpoint {
 		FilesChanged: row.FilesChanged, Additions: row.Additions, Deletions: row.Deletions, Durable: row.Number != 0,
 		Skipped: append([]Path{}, row.Skipped...), Unsettled: append([]Path{}, row.Unsettled...),
 		Parent: row.Parent, Merged: row.Merged, Tags: sorted(l.tags[row.Number]), Published: sorted(l.published[row.Number]),
-		Turn: row.Turn, Meta: row.Meta,
+		Turn: row.Turn, Meta: row.Meta, Size: Size{Source: row.Size[pack.Source], Deps: row.Size[pack.Deps], State: row.Size[pack.State]},
 	}
 }
 

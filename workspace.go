@@ -29,6 +29,9 @@ type Workspace struct {
 	archives workdir.Remote
 	traffic  *store.Traffic
 	pod      *Pod // through which it writes, if it is a pod's
+	// stored is set if it has no directory, and pinned if its reads are as of one state.
+	stored *workdir.Stored
+	pinned *wslog.State
 
 	mu   sync.Mutex
 	name string // empty until the first checkpoint, if none was given
@@ -110,6 +113,7 @@ func (w *Workspace) Location() Location {
 func (w *Workspace) clone() *Workspace {
 	return &Workspace{
 		options: w.options, root: w.root, store: w.store, remote: w.remote, fallback: w.fallback, archives: w.archives, traffic: w.traffic, pod: w.pod, name: w.Name(),
+		stored: w.stored, pinned: w.pinned,
 	}
 }
 
@@ -165,8 +169,19 @@ func (w *Workspace) config(name string) workdir.Config {
 	return workdir.Config{Binding: w.binding(name), Home: w.home(), Remote: w.remote, Archives: w.archives, Mode: wslog.Mode(w.options.Mode)}
 }
 
+// needRoot is checkRoot for a call that cannot do without a directory.
+func (w *Workspace) needRoot() error {
+	if w.stored != nil {
+		return failf(ErrInvalid, "this call needs a directory, and workspace %s was opened without one", w.Name())
+	}
+	return w.checkRoot()
+}
+
 // checkRoot refuses a directory that cannot be a workspace.
 func (w *Workspace) checkRoot() error {
+	if w.stored != nil {
+		return nil
+	}
 	home, _ := os.UserHomeDir()
 	if home != "" {
 		home, _ = realPath(home)
@@ -223,6 +238,8 @@ func (w *Workspace) change(ctx context.Context, do func(*workdir.Dir) error) err
 // yet, it takes the one that a writer before it chose, or makes one.
 func (w *Workspace) write(ctx context.Context, forget bool, do func(*workdir.Dir) error) error {
 	switch {
+	case w.stored != nil:
+		return do(w.stored.Dir(nil))
 	case w.pod != nil && forget:
 		return failf(ErrConflict, "a running pod cannot forget its state; stop it first")
 	case w.pod != nil:
@@ -251,6 +268,9 @@ func (w *Workspace) write(ctx context.Context, forget bool, do func(*workdir.Dir
 }
 
 func (w *Workspace) run(name string, forget bool, do func(*workdir.Dir) error) error {
+	if w.stored != nil {
+		return do(w.stored.Dir(w.pinned))
+	}
 	config := w.config(name)
 	config.Progress = w.options.meter()
 	defer config.Progress.Stop()
@@ -279,10 +299,12 @@ func (w *Workspace) author() (gitview.Author, error) {
 		return author, nil
 	}
 	var config gitrepo.Config
-	if repo := gitrepo.Open(w.root); repo != nil {
-		config = repo.Config
-	} else {
-		config = gitrepo.Global()
+	if w.stored == nil {
+		if repo := gitrepo.Open(w.root); repo != nil {
+			config = repo.Config
+		} else {
+			config = gitrepo.Global()
+		}
 	}
 	if author, err := gitview.ParseAuthor(config.UserName + " <" + config.UserEmail + ">"); err == nil {
 		return author, nil

@@ -22,6 +22,8 @@ type Options struct {
 	// First is set for a workspace's first checkpoint, where whatever git tracks
 	// is taken to be meant for others to see.
 	First bool
+	// Detached goes by the files of rules in the directory alone, and by nothing else on this machine.
+	Detached bool
 	// Warn hears of rule files that cannot be used. It may be called concurrently.
 	Warn func(message string)
 	Memo *Memo
@@ -46,6 +48,11 @@ type Scope struct {
 // Root returns the scope of a workspace's top directory, which holds the given names.
 func Root(root string, options Options, has func(name string) bool) *Scope {
 	s := &Scope{root: root, options: &options}
+	if options.Detached {
+		s.repos = []repo{{}}
+		s.readOwnRules(has)
+		return s
+	}
 	own := gitrepo.Open(root)
 	if own == nil {
 		if outer, found := s.enclosingRepo(); found {

@@ -20,10 +20,10 @@ const toStdout = "-"
 
 func (a *app) export() *cobra.Command {
 	var options cairn.ExportOptions
-	var output string
+	var output, gitDir string
 	command := &cobra.Command{
 		Use:   "export [REF]",
-		Short: "Write a checkpoint as a tar or zip",
+		Short: "Write a checkpoint as a tar or zip, or the history as git",
 		Long:  "Write a checkpoint's source as an archive that ordinary tools open. It needs only the store.",
 		Example: `  cairn export 12 -o app.zip
   cairn --workspace shop export main --with deps,state | tar x`,
@@ -45,6 +45,12 @@ func (a *app) export() *cobra.Command {
 		})
 	}
 	command.RunE = func(command *cobra.Command, args []string) error {
+		if command.Flag("git").Changed {
+			if len(args) > 0 || gitDir == "" {
+				return usagef("--git takes a directory, and exports the whole history: give it no REF")
+			}
+			return a.here(func(ctx context.Context, w *cairn.Workspace, _ []string) error { return a.exportGit(ctx, w, gitDir) })(command, args)
+		}
 		if output == toStdout {
 			return a.withWorkspace(export)(command, args)
 		}
@@ -54,7 +60,24 @@ func (a *app) export() *cobra.Command {
 	command.Flags().StringVar((*string)(&options.Format), "format", "", "tar, tar.gz or zip (default: by the file's ending, or tar)")
 	_ = command.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"tar", "tar.gz", "zip"}, cobra.ShellCompDirectiveNoFileComp))
 	addWithFlag(command, &options.With, "deps,state", "add these classes to source")
+	command.Flags().StringVar(&gitDir, "git", "", "write the whole history as a bare git repository in `DIR`")
+	for _, other := range []string{"output", "format", "with"} {
+		command.MarkFlagsMutuallyExclusive("git", other)
+	}
 	return command
+}
+
+func (a *app) exportGit(ctx context.Context, w *cairn.Workspace, dir string) error {
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(a.dir, dir)
+	}
+	result, err := w.ExportGit(ctx, dir)
+	if err != nil {
+		return err
+	}
+	return a.present(result, nil, func() {
+		a.printf("Wrote %s and %s; clone them with: git clone %s\n", counted(result.Checkpoints, "checkpoint"), counted(result.LFSObjects, "LFS object"), shellWord(string(result.Path)))
+	})
 }
 
 func formatOf(file string) cairn.Format {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/cairn-workspaces/cairn/internal/gitrules"
@@ -71,4 +72,20 @@ func attributeBlock(dir *listing.Node) []byte {
 		return nil
 	}
 	return append(append([]byte(blockStart), block...), blockEnd...)
+}
+
+// StripAttributes takes the view's lines out of an attributes file, and reports whether
+// the project has that file itself. Lines that were added after them stay.
+func StripAttributes(lines []byte) (own []byte, exists bool) {
+	before, rest, started := bytes.Cut(lines, []byte(blockStart))
+	_, after, ended := bytes.Cut(rest, []byte(blockEnd))
+	if !started || !ended || len(before) > 0 && before[len(before)-1] != '\n' {
+		return lines, true
+	}
+	if len(after) == 0 || bytes.HasSuffix(before, []byte("\n\n")) {
+		own = bytes.TrimSuffix(before, []byte("\n"))
+	} else {
+		own = before
+	}
+	return slices.Concat(own, after), len(before)+len(after) > 0
 }

@@ -1,6 +1,7 @@
 package listing
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"strings"
 	"sync/atomic"
@@ -40,13 +41,16 @@ func Decode(old *Node, records []byte, form Form) (*Node, error) {
 // bytes can stand for a long path or many pieces. It is safe for concurrent use.
 type Budget struct {
 	spent atomic.Int64
+	paths int64 // zero for MaxPaths
 }
 
-// What a record and a piece take in memory, and the most that a tree may take.
+// NewBudget returns a budget for fewer paths than a tree may have.
+func NewBudget(paths int64) *Budget { return &Budget{paths: paths} }
+
+// What a record and a piece take in memory. A tree may take twice that of its records.
 const (
 	recordCost = 256
 	pieceCost  = 48
-	maxCost    = 2 * MaxPaths * recordCost
 )
 
 // Records decodes records that were made against old, ready for Apply. No path
@@ -68,8 +72,8 @@ func Records(old *Node, records []byte, form Form, budget *Budget) ([]Change, er
 			cost += pieceCost * len(node.Pieces)
 		}
 		if cost > 1<<20 || d.Left() == 0 {
-			if budget.spent.Add(int64(cost)) > maxCost {
-				d.Failf("a listing is past the limit of %d paths", MaxPaths)
+			if paths := cmp.Or(budget.paths, MaxPaths); budget.spent.Add(int64(cost)) > 2*paths*recordCost {
+				d.Failf("a listing is past the limit of %d paths", paths)
 			}
 			cost = 0
 		}

@@ -69,7 +69,7 @@ func TestAFloodOfOneRecordStopsAtTheSecond(t *testing.T) {
 
 func TestShardsShareABudget(t *testing.T) {
 	var budget Budget
-	budget.spent.Store(maxCost - recordCost - 1)
+	budget.spent.Store((2 * MaxPaths * recordCost) - recordCost - 1)
 	_, first := Records(nil, recordsOf(nil, "x"), Stored, &budget)
 	if _, second := Records(nil, recordsOf(nil, "y"), Stored, &budget); first != nil || !errors.Is(second, wire.ErrCorrupt) {
 		t.Errorf("got %v, and then %v", first, second)

@@ -49,7 +49,7 @@ func (f File) Stat() (added, deleted int, binary bool, err error) {
 	case f.New == nil:
 		return 0, f.Old.Lines, false, nil
 	}
-	before, after, err := f.load()
+	before, after, err := f.Load()
 	if err != nil {
 		return 0, 0, false, err
 	}
@@ -78,7 +78,8 @@ func (f File) binary() bool {
 
 func (f File) oversized() bool { return max(f.Old.size(), f.New.size()) > MaxSize }
 
-func (f File) load() (before, after []byte, err error) {
+// Load returns the content of both sides.
+func (f File) Load() (before, after []byte, err error) {
 	if before, err = f.Old.load(); err != nil {
 		return nil, nil, err
 	}

@@ -61,7 +61,7 @@ func (p printer) part(f File) error {
 		p.cutNotice(f)
 		return nil
 	}
-	before, after, err := f.load()
+	before, after, err := f.Load()
 	if err != nil {
 		return err
 	}

@@ -56,8 +56,8 @@ type Range struct {
 
 // Object is one row of a listing.
 type Object struct {
-	Name string // the base name, without the listed directory
-	Size int64
+	Name string `json:"name"` // the base name, without the listed directory
+	Size int64  `json:"size"`
 }
 
 // The errors that callers tell apart, with errors.Is. Any other error says

@@ -114,6 +114,7 @@ func (f Fork) settingsFor(tree *listing.Node) wslog.Settings {
 func (f Fork) describe(ctx context.Context, p *wslog.Proposal) (err error) {
 	row := &p.Checkpoint
 	*row = wslog.Checkpoint{View: gitview.Version, Message: f.Message, Author: f.Author.String(), Time: time.Now().UTC().Truncate(time.Millisecond)}
+	row.Size = row.Size.After(nil, p.Tree)
 	row.Tree, err = gitview.Hash(nil, p.Tree, func(file *listing.Node) ([]byte, error) { return f.From.Reader.Load(ctx, file.Pieces) })
 	for _, file := range compare.Files(ctx, compare.Options{New: p.Tree, AsView: true}) {
 		added, _, _, _ := file.Stat() // a new file's lines are known without reading it

@@ -52,8 +52,10 @@ func Move(ctx context.Context, from, to *wslog.Log, meter *progress.Meter) (Copi
 		if err := m.packs(ctx); err != nil {
 			return Copied{}, err
 		}
-		if err := m.tarballs(ctx); err != nil {
-			return Copied{}, err
+		for _, dir := range []string{"archives", "lfs"} {
+			if err := m.wholeObjects(ctx, from.Workspace+"/"+dir); err != nil {
+				return Copied{}, err
+			}
 		}
 		if err := m.entries(ctx, last+1, entries[len(entries)-1].Number); err != nil {
 			return Copied{}, err
@@ -105,9 +107,9 @@ func (m *mover) packs(ctx context.Context) error {
 	return group.Wait()
 }
 
-// tarballs copies the archives that lie in the store itself. Those in a fallback store stay there.
-func (m *mover) tarballs(ctx context.Context) error {
-	dir := m.from.Workspace + "/archives"
+// wholeObjects copies objects of any size: LFS uploads, and the archives that lie in the
+// store itself. Those in a fallback store stay there.
+func (m *mover) wholeObjects(ctx context.Context, dir string) error {
 	here, err := m.from.Store.List(ctx, dir, "", 0)
 	if err != nil || len(here) == 0 {
 		return err
@@ -115,13 +117,13 @@ func (m *mover) tarballs(ctx context.Context) error {
 	there, err := m.to.Store.List(ctx, dir, "", 0)
 	for i := 0; i < len(here) && err == nil; i++ {
 		if !slices.Contains(there, here[i]) {
-			err = m.tarball(ctx, dir+"/"+here[i].Name, here[i].Size)
+			err = m.whole(ctx, dir+"/"+here[i].Name, here[i].Size)
 		}
 	}
 	return err
 }
 
-func (m *mover) tarball(ctx context.Context, name string, size int64) error {
+func (m *mover) whole(ctx context.Context, name string, size int64) error {
 	m.meter.Expect(progress.Copying, 1, size)
 	body, err := m.from.Store.Open(ctx, name, store.Range{Length: size})
 	if err != nil {

@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -184,15 +183,7 @@ func (c *checker) replay(ctx context.Context, listed []wslog.Listed) error {
 func (c *checker) follow(ctx context.Context, state *wslog.State, entry *wslog.Entry) (err error) {
 	base := entry.State
 	if state.Last+1 == entry.Number { // otherwise, what broke the line has been reported
-		delta := *entry
-		delta.State = nil
-		switch *state, err = state.After(&delta); {
-		case err != nil:
-		case base != nil:
-			err = c.sumsUp(ctx, *base, *state)
-		case !state.NearBase():
-			err = wire.Corruptf("entry %d is too far from a base to be loaded", entry.Number)
-		}
+		*state, err = c.log.Follow(ctx, *state, entry)
 	}
 	if base != nil {
 		*state = *base
@@ -203,31 +194,12 @@ func (c *checker) follow(ctx context.Context, state *wslog.State, entry *wslog.E
 	return err
 }
 
-// sumsUp checks a base against the state that the entries up to it give. What it
-// moved to a new page is read back.
-func (c *checker) sumsUp(ctx context.Context, base, state wslog.State) (err error) {
-	if base.Recent, err = c.log.History(ctx, base, state.Checkpoints+1-uint64(len(state.Recent)), base.Checkpoints); err != nil {
-		return err
-	}
-	base.Pages = base.Pages[:min(len(base.Pages), len(state.Pages))]
-	if !bytes.Equal(summary(base), summary(state)) {
-		return wire.Corruptf("base %d does not sum up the entries before it", base.Last)
-	}
-	return nil
-}
-
-func summary(s wslog.State) []byte {
-	s.Base, s.Weight = 0, 0
-	text, _ := json.Marshal(s)
-	return text
-}
-
 // listing rebuilds a save's tree, and checks its commit.
 func (c *checker) listing(ctx context.Context, held *wslog.Held, entry *wslog.Entry) error {
 	if entry.Save == nil {
 		return nil
 	}
-	c.need(entry.Save.Shards, user{checkpoint: entry.Checkpoints})
+	c.need(slices.Concat(entry.Save.Shards, entry.Save.Pushed), user{checkpoint: entry.Checkpoints})
 	version, tree, err := c.log.Tree(ctx, entry.Number, *held)
 	if err != nil {
 		return err

@@ -65,3 +65,8 @@ func (p Path) quote() string {
 	}
 	return string(append(out, '"'))
 }
+
+// IsPlain reports whether a text is printable UTF-8 on one line.
+func IsPlain(text string) bool {
+	return utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) })
+}

@@ -73,7 +73,7 @@ func (d *Dir) checkStore(ctx context.Context) error {
 // Probe checks, once for each store, that it honours create-only writes.
 func (d *Dir) Probe(ctx context.Context, remote Remote, binding local.Binding) error {
 	address := remote.Endpoint + " " + string(binding.Store)
-	if remote.Path != "" || d.Home.Trusts(address) {
+	if remote.Path != "" || d.stored != nil || d.Home.Trusts(address) {
 		return nil
 	}
 	if err := store.Probe(ctx, remote, binding.Workspace+"/probe"); err != nil {

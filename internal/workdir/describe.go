@@ -36,7 +36,7 @@ func (c *capture) describeAfter(ctx context.Context, p *wslog.Proposal, read fun
 	row := wslog.Checkpoint{
 		Merged: merged.Number, Commit: last.Commit, View: gitview.Version, Name: c.options.Name, Author: c.options.Author.String(),
 		Automatic: c.options.Automatic, Time: time.Now().UTC().Truncate(time.Millisecond), Turn: c.options.Turn, Meta: c.options.Meta,
-		Skipped: missed(c.found.Skipped), Unsettled: missed(c.found.Unsettled),
+		Skipped: missed(c.found.Skipped), Unsettled: missed(c.found.Unsettled), Size: last.Size.After(marked, p.Tree),
 	}
 	defer c.holdInline(p)()
 	var err error
@@ -76,6 +76,9 @@ func holdInline(log *wslog.Log, first uint64, waiting []*wslog.Proposal) (releas
 
 // ReadBack returns the content of a file that a scan of the disk found.
 func (d *Dir) ReadBack(path string, node *listing.Node) ([]byte, error) {
+	if d.stored != nil {
+		return d.Log.Reader.Load(context.Background(), node.Pieces)
+	}
 	return scan.ReadBack(d.root, path, node)
 }
 

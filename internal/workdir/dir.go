@@ -72,6 +72,9 @@ type Dir struct {
 
 	root   fsys.Dir
 	folder *local.Folder
+	// With stored, it has neither; see Stored.Dir.
+	stored *Stored
+	pinned *wslog.State
 
 	mu     sync.Mutex
 	outage error // why the store is not being tried any more
@@ -110,6 +113,11 @@ func (d *Dir) Close() {
 // Latest returns the workspace's present state. It fails if the log does not go
 // on from what this directory has seen. On damage, see wslog.Log.Load.
 func (d *Dir) Latest(ctx context.Context) (latest wslog.State, err error) {
+	if d.pinned != nil {
+		return *d.pinned, nil
+	} else if d.stored != nil {
+		return d.stored.latest(ctx, d.Log)
+	}
 	known := d.State.Log
 	var confirm errgroup.Group
 	confirm.Go(func() error { return d.Log.Confirm(ctx, known) })

@@ -14,6 +14,9 @@ import (
 )
 
 func (d *Dir) platform() wslog.Platform {
+	if d.stored != nil {
+		return d.State.Lineage.Platform
+	}
 	return wslog.Platform{OS: runtime.GOOS, Arch: runtime.GOARCH, Libc: libc(), Root: d.Root}
 }
 

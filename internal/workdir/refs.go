@@ -13,6 +13,9 @@ import (
 // propose appends an entry that saves nothing. If it has to wait in the outbox, the
 // cause is returned as the outage.
 func (d *Dir) propose(ctx context.Context, p *wslog.Proposal) (outage, err error) {
+	if d.stored != nil {
+		return nil, d.proposeStored(ctx, p)
+	}
 	p.ID, p.Intent, p.Tree, p.Checkpoint.Time = wire.NewID(), wslog.AsRefs, d.State.Newest(), time.Now().UTC().Truncate(time.Millisecond)
 	if err := d.enqueue(p); err != nil {
 		return nil, err
@@ -24,7 +27,11 @@ func (d *Dir) propose(ctx context.Context, p *wslog.Proposal) (outage, err error
 }
 
 // CatchUpLog sends what waits, and brings State.Log up to date.
-func (d *Dir) CatchUpLog(ctx context.Context) error {
+func (d *Dir) CatchUpLog(ctx context.Context) (err error) {
+	if d.stored != nil {
+		d.State.Log, err = d.Latest(ctx)
+		return err
+	}
 	if err := d.prepare(ctx); err != nil {
 		return err
 	}
@@ -66,6 +73,19 @@ func (d *Dir) Tag(ctx context.Context, name string, target wslog.Checkpoint, mes
 	other, _ := d.State.Log.Blocking(name)
 	number, _ := d.State.Log.Named(other)
 	return tag, false, nil, fmt.Errorf("%w: %q is on checkpoint %d, and never moves", ErrNameTaken, other, number)
+}
+
+// Name gives a checkpoint of State.Log a name. Giving the same again is no error.
+func (d *Dir) Name(ctx context.Context, name string, number uint64) (outage, err error) {
+	if _, taken := d.State.Log.Named(name); !taken {
+		if outage, err = d.propose(ctx, &wslog.Proposal{Name: &wslog.Naming{Name: name, Checkpoint: number}}); outage != nil || err != nil {
+			return outage, err
+		}
+	}
+	if holder, _ := d.State.Log.Named(name); holder != number {
+		return nil, fmt.Errorf("%w: checkpoint %d is called %q", ErrNameTaken, holder, name)
+	}
+	return nil, nil
 }
 
 // Drop ends a rescued branch of State.Log, and returns its last checkpoint, which

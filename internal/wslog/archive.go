@@ -65,11 +65,11 @@ func (l *Log) ArchiveTree(ctx context.Context, tarballs ...Tarball) (*listing.No
 		pieces = append(pieces, tarball.Index...)
 	}
 	decoded := make([][]listing.Change, len(pieces))
-	var budget listing.Budget
+	budget := l.Trees.budget()
 	err := l.Each(ctx, pieces, func(i int, content []byte) error {
 		d := wire.NewDecoder(content)
 		for d.Left() > 0 && d.Err() == nil {
-			changes, err := listing.Records(nil, d.Bytes(len(content)), listing.Stored, &budget)
+			changes, err := listing.Records(nil, d.Bytes(len(content)), listing.Stored, budget)
 			if err != nil {
 				return err
 			}

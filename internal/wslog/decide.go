@@ -20,6 +20,11 @@ func decide(state State, parent Version, p *Proposal) *Entry {
 		}
 		entry.Name = &Naming{Name: row.Name, Checkpoint: last.Number}
 	}
+	if p.Name != nil {
+		if _, taken := state.Named(p.Name.Name); !taken {
+			entry.Name = p.Name
+		}
+	}
 	if p.Tag != nil {
 		entry.Tag = state.place(*p.Tag)
 	}
@@ -68,7 +73,7 @@ func decideSave(entry *Entry, row *Checkpoint, state State, parent Version, p *P
 	if save.Branch != parent.Branch && parent.Branch != "" && p.Over == nil {
 		row.Forked = parent.Entry
 	}
-	save.Checkpoint, save.Commit = row, p.Commit
+	save.Checkpoint, save.Commit, save.Pushed = row, p.Commit, p.Pushed
 	return *row
 }
 

@@ -22,6 +22,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cairn-workspaces/cairn/internal/listing"
 	"github.com/cairn-workspaces/cairn/internal/pack"
 	"github.com/cairn-workspaces/cairn/internal/wire"
 )
@@ -87,6 +88,8 @@ type Save struct {
 	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
 	Commit     string      `json:"commit,omitempty"`
 	Follows    uint64      `json:"follows,omitempty"`
+	// Pushed is a git pack with the commit and all else that a push added.
+	Pushed []pack.Piece `json:"pushed,omitempty"`
 }
 
 // Claim makes a pod the owner of main.
@@ -158,8 +161,25 @@ type Checkpoint struct {
 	FilesChanged int         `json:"files_changed,omitempty"`
 	Additions    int         `json:"additions,omitempty"`
 	Deletions    int         `json:"deletions,omitempty"`
+	Size         Size        `json:"size,omitzero"`
 	Skipped      []wire.Path `json:"skipped,omitempty"`
 	Unsettled    []wire.Path `json:"unsettled,omitempty"`
+}
+
+// Size is the bytes of a listing's files, by class.
+type Size [pack.State + 1]int64
+
+// After returns the size of the listing now, given that of old.
+func (s Size) After(old, now *listing.Node) Size {
+	for change := range listing.Diff(old, now) {
+		if change.Old.IsFile() {
+			s[change.Old.Class] -= change.Old.Size
+		}
+		if change.New.IsFile() {
+			s[change.New.Class] += change.New.Size
+		}
+	}
+	return s
 }
 
 // IsBase reports whether an entry of that size is a base.
@@ -269,7 +289,7 @@ func (e *Entry) problem() string {
 		return "has an impossible chain"
 	case save.Archived && (e.Archive == nil || len(save.Chain)+len(save.Shards) > 0):
 		return "has no archive to hold its listing"
-	case !validPieces(save.Shards) || repeats(save.Shards):
+	case !validPieces(save.Pushed) || !validPieces(save.Shards) || repeats(save.Shards):
 		return "has a shard twice, or outside the limits"
 	case row == nil && (save.Follows == 0 || save.Follows >= e.Number):
 		return "follows no checkpoint"

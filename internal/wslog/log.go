@@ -32,6 +32,7 @@ var (
 // read, so it is meant to last for one operation.
 type Log struct {
 	*pack.Reader
+	Trees   *Trees   // may be nil
 	entries sync.Map // number to *Entry
 }
 

@@ -1,6 +1,7 @@
 package wslog
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -64,6 +65,14 @@ func (l *Log) Row(ctx context.Context, number uint64) (Checkpoint, error) {
 	return *entry.Save.Checkpoint, nil
 }
 
+// RowIn is Row for a caller that has a state, which mostly holds the answer.
+func (l *Log) RowIn(ctx context.Context, state State, number uint64) (Checkpoint, error) {
+	if i, found := slices.BinarySearchFunc(state.Recent, number, func(row Checkpoint, number uint64) int { return cmp.Compare(row.Entry, number) }); found {
+		return state.Recent[i], nil
+	}
+	return l.Row(ctx, number)
+}
+
 // Held is a listing that the caller has already, and the entry that saved it.
 type Held struct {
 	Entry uint64
@@ -84,7 +93,10 @@ func (l *Log) Tree(ctx context.Context, number uint64, held Held) (Version, *lis
 	}
 	var version Version
 	var tree *listing.Node
-	from := slices.Index(chain, held.Entry)
+	if kept := l.Trees.newest(l.Workspace, entries); slices.Index(chain, kept.Entry) > slices.Index(chain, held.Entry) {
+		held = kept
+	}
+	from, deltas := slices.Index(chain, held.Entry), l.Trees.budget()
 	for i, entry := range entries {
 		switch {
 		case entry.Save == nil || !slices.Equal(entry.Save.Chain, chain[:i]) || entry.Save.Archived && entry != entries[len(entries)-1]:
@@ -96,12 +108,17 @@ func (l *Log) Tree(ctx context.Context, number uint64, held Held) (Version, *lis
 		case i == 0:
 			tree, err = l.assemble(ctx, entry.Save.Shards)
 		default:
-			tree, err = listing.Decode(tree, entry.Records, listing.Stored)
+			var changes []listing.Change
+			if changes, err = listing.Records(tree, entry.Records, listing.Stored, deltas); err == nil {
+				tree, err = listing.Apply(tree, changes)
+			}
 		}
 		if err != nil {
 			return Version{}, nil, l.Damaged(pack.Object{Entry: entry.Number}, err)
 		}
-		version = version.After(entry)
+		if version = version.After(entry); i > from {
+			l.Trees.keep(l.Workspace, entries[0], entry, tree)
+		}
 	}
 	version.Checkpoint, err = l.Row(ctx, number)
 	return version, tree, err
@@ -109,9 +126,14 @@ func (l *Log) Tree(ctx context.Context, number uint64, held Held) (Version, *lis
 
 func (l *Log) assemble(ctx context.Context, shards []pack.Piece) (*listing.Node, error) {
 	decoded := make([][]listing.Change, len(shards))
-	var budget listing.Budget
-	err := l.Each(ctx, shards, func(i int, records []byte) (err error) {
-		decoded[i], err = listing.Records(nil, records, listing.Stored, &budget)
+	done, err := l.Trees.admit(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	budget := l.Trees.budget()
+	err = l.Each(ctx, shards, func(i int, records []byte) (err error) {
+		decoded[i], err = listing.Records(nil, records, listing.Stored, budget)
 		return err
 	})
 	if err != nil {

@@ -3,7 +3,6 @@ package s3store
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -39,55 +38,18 @@ func (s *Store) Open(ctx context.Context, name string, part store.Range) (io.Rea
 }
 
 func rangeHeader(part store.Range) *string {
-	switch {
-	case part.Length > 0:
-		return new(fmt.Sprintf("bytes=%d-%d", part.Offset, part.Offset+part.Length-1))
-	case part.Offset > 0:
-		// One byte early, as HTTP can't ask for the empty range at the very end.
-		return new(fmt.Sprintf("bytes=%d-", part.Offset-1))
+	if part == (store.Range{}) {
+		return nil
 	}
-	return nil
+	return new(part.Header())
 }
 
-// seekTo skips to the start of part, and returns its length, or -1 if that is
-// unknown. It goes by what the reply says it holds, since a server or a cache
-// may ignore Range and send more.
 func seekTo(out *s3.GetObjectOutput, part store.Range) (int64, error) {
-	start, size, err := extentOf(out, part)
-	if err != nil {
-		return 0, err
-	}
-	length := cmp.Or(part.Length, -1)
-	if size >= 0 {
-		if length, err = part.Within(size); err != nil {
-			return 0, err
-		}
-	}
-	if _, err = io.CopyN(io.Discard, out.Body, part.Offset-start); errors.Is(err, io.EOF) {
-		err = store.ErrShort
-	}
-	return length, err
-}
-
-// extentOf returns the offset at which the body starts, and the whole object's
-// size, or -1.
-func extentOf(out *s3.GetObjectOutput, part store.Range) (start, size int64, err error) {
-	resp, ok := awsmiddleware.GetRawResponse(out.ResultMetadata).(*smithyhttp.Response)
+	raw, ok := awsmiddleware.GetRawResponse(out.ResultMetadata).(*smithyhttp.Response)
 	if !ok {
-		return 0, 0, errNotS3
+		return 0, errNotS3
 	}
-	given := resp.Header.Get("Content-Range")
-	if resp.StatusCode == http.StatusOK && given == "" {
-		return 0, resp.ContentLength, nil
-	}
-	var last int64
-	_, err = fmt.Sscanf(given, "bytes %d-%d/%d", &start, &last, &size)
-	wantEnd := size
-	if part.Length > 0 {
-		wantEnd = min(size, part.Offset+part.Length)
-	}
-	if err != nil || start < 0 || start > part.Offset || last+1 < wantEnd {
-		return 0, 0, fmt.Errorf("the store sent the wrong range (%q); check any cache or proxy in front of it", given)
-	}
-	return start, size, nil
+	reply := *raw.Response
+	reply.Body = out.Body
+	return part.Seek(&reply)
 }

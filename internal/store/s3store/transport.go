@@ -1,7 +1,6 @@
 package s3store
 
 import (
-	"io"
 	"net/http"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -38,26 +37,13 @@ func newHTTPClient(configured aws.HTTPClient) httpClient {
 func (c httpClient) Do(req *http.Request) (*http.Response, error) {
 	progress := store.Progress(req.Context())
 	if req.Body != nil && req.Body != http.NoBody {
-		req.Body = watchedBody{req.Body, progress}
+		req.Body = store.Watched(req.Body, progress)
 	}
 	resp, err := c.transport.RoundTrip(req)
 	if err != nil {
 		return nil, err
 	}
 	progress()
-	resp.Body = watchedBody{resp.Body, progress}
+	resp.Body = store.Watched(resp.Body, progress)
 	return resp, nil
-}
-
-type watchedBody struct {
-	io.ReadCloser
-	progress func()
-}
-
-func (b watchedBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	if n > 0 {
-		b.progress()
-	}
-	return n, err
 }

@@ -1,0 +1,144 @@
+package mirror
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"regexp"
+	"strconv"
+
+	"github.com/cairn-workspaces/cairn/internal/gitview"
+	"github.com/cairn-workspaces/cairn/internal/listing"
+	"github.com/cairn-workspaces/cairn/internal/store"
+	"github.com/cairn-workspaces/cairn/internal/wire"
+	"github.com/cairn-workspaces/cairn/internal/wslog"
+)
+
+// ErrNoObject means that a workspace has no large file with an id.
+var ErrNoObject = errors.New("there is no such LFS object")
+
+// Large is the content of an LFS object: a file of some checkpoint's view, or an upload.
+type Large struct {
+	ID   wire.Hash
+	Size int64
+	// Upload is the name of the object that holds just these bytes, if there is one.
+	Upload string
+	file   *listing.Node
+}
+
+// UploadName is where an LFS object lies once it has been uploaded and checked.
+func UploadName(workspace string, id wire.Hash) string { return workspace + "/lfs/" + id.String() }
+
+// noteLarge records where a pointer's content lies, as a listing of that one file.
+func (r Repo) noteLarge(file *listing.Node) error {
+	return r.write("cairn/lfs/"+file.Hash.String(), listing.Encode(nil, &listing.Node{Kind: listing.Dir, Children: []*listing.Node{file}}, listing.Stored))
+}
+
+// FindLarge looks for an LFS object of a size. It knows only the view's and uploads, so no
+// private file can be had by its hash.
+func (r Repo) FindLarge(ctx context.Context, log *wslog.Log, id wire.Hash, size int64) (Large, error) {
+	large := Large{ID: id, Size: size, Upload: UploadName(log.Workspace, id)}
+	after := id.String()[:len(id.String())-1]
+	uploads, err := log.Store.List(ctx, log.Workspace+"/lfs", after, 16)
+	for _, upload := range uploads {
+		if upload.Name == id.String() && (size < 0 || upload.Size == size) {
+			large.Size = upload.Size
+			return large, nil
+		}
+	}
+	if err != nil {
+		return Large{}, err
+	}
+	records, err := os.ReadFile(r.path("cairn", "lfs", id.String()))
+	if errors.Is(err, fs.ErrNotExist) {
+		return Large{}, fmt.Errorf("%w: %s", ErrNoObject, id)
+	}
+	if err != nil {
+		return Large{}, err
+	}
+	tree, err := listing.Decode(listing.Empty(), records, listing.Stored)
+	if err != nil || len(tree.Children) != 1 || size >= 0 && tree.Children[0].Size != size {
+		return Large{}, fmt.Errorf("%w: %s", ErrNoObject, id)
+	}
+	return Large{ID: id, Size: tree.Children[0].Size, file: tree.Children[0]}, nil
+}
+
+// Copy writes the content, and fails at its end if that does not have its id.
+func (l Large) Copy(ctx context.Context, log *wslog.Log, out io.Writer) (err error) {
+	sum := sha256.New()
+	if out = io.MultiWriter(out, sum); l.file != nil {
+		err = log.Copy(ctx, out, l.file.Pieces)
+	} else {
+		var body io.ReadCloser
+		if body, err = log.Store.Open(ctx, l.Upload, store.Range{}); err == nil {
+			defer body.Close()
+			_, err = io.Copy(out, body)
+		}
+	}
+	if err == nil && wire.Hash(sum.Sum(nil)) != l.ID {
+		err = wire.Corruptf("LFS object %s does not match its id", l.ID)
+	}
+	return err
+}
+
+var pointerFields = regexp.MustCompile(`\A[^\n]*\noid sha256:([0-9a-f]{64})\nsize ([0-9]{1,15})\n\z`)
+
+// parsePointer reads a blob, if it is an LFS pointer.
+func parsePointer(blob []byte) (id wire.Hash, size int64, is bool) {
+	fields := pointerFields.FindSubmatch(blob)
+	if fields == nil || !gitview.IsPointer(blob, int64(len(blob))) {
+		return id, 0, false
+	}
+	size, _ = strconv.ParseInt(string(fields[2]), 10, 64)
+	return id, size, id.UnmarshalText(fields[1]) == nil
+}
+
+// Detach makes the repository stand alone: it gets every LFS object, where git-lfs looks for
+// it, and loses what only a cache needs.
+func (r Repo) Detach(ctx context.Context, log *wslog.Log) (objects int, err error) {
+	noted, err := os.ReadDir(r.path("cairn", "lfs"))
+	if err != nil {
+		return 0, err
+	}
+	uploads, err := log.Store.List(ctx, log.Workspace+"/lfs", "", 0)
+	if err != nil {
+		return 0, err
+	}
+	names := map[string]bool{}
+	for _, file := range noted {
+		names[file.Name()] = true
+	}
+	for _, upload := range uploads {
+		names[upload.Name] = true
+	}
+	for name := range names {
+		if id := (wire.Hash{}); id.UnmarshalText([]byte(name)) == nil {
+			if err := r.writeLarge(ctx, log, id); err != nil {
+				return 0, err
+			}
+			objects++
+		}
+	}
+	return objects, errors.Join(r.Pack(ctx), os.RemoveAll(r.path("cairn")), r.write("config", []byte("[core]\n\trepositoryformatversion = 0\n\tbare = true\n")))
+}
+
+func (r Repo) writeLarge(ctx context.Context, log *wslog.Log, id wire.Hash) error {
+	large, err := r.FindLarge(ctx, log, id, -1)
+	if err != nil {
+		return err
+	}
+	name := id.String()
+	dir := r.path("lfs", "objects", name[:2], name[2:4])
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	file, err := os.Create(dir + "/" + name)
+	if err != nil {
+		return err
+	}
+	return errors.Join(large.Copy(ctx, log, file), file.Close())
+}

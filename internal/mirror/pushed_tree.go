@@ -1,0 +1,315 @@
+package mirror
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/cairn-workspaces/cairn/internal/classify"
+	"github.com/cairn-workspaces/cairn/internal/gitview"
+	"github.com/cairn-workspaces/cairn/internal/listing"
+	"github.com/cairn-workspaces/cairn/internal/pack"
+	"github.com/cairn-workspaces/cairn/internal/scan"
+	"github.com/cairn-workspaces/cairn/internal/wire"
+	"github.com/cairn-workspaces/cairn/internal/workdir"
+	"github.com/cairn-workspaces/cairn/internal/wslog"
+)
+
+// ErrUnsaved means that the head has source that no commit holds yet.
+var ErrUnsaved = errors.New("the workspace has autosaved changes that the push has not seen")
+
+// maxRules is the largest file of rules, or of attributes, that is read.
+const maxRules = 4 << 20
+
+// Propose returns the checkpoint that the push makes of a head. Its commit is the pushed
+// tip, and its listing is what a scan would find in a checkout of that.
+func (p *Push) Propose(head *workdir.Dir) (*wslog.Proposal, error) {
+	state := head.State
+	if state.Lineage.Checkpoint.Commit != p.Old {
+		return nil, ErrBehind
+	}
+	for range gitview.Changes(state.Marked, state.Saved) {
+		return nil, ErrUnsaved
+	}
+	net, err := p.changes(false)
+	if err != nil {
+		return nil, err
+	}
+	writer := pack.NewWriter(p.ctx, p.log.Upload, nil)
+	defer writer.Abort()
+	t := &pushedTree{Push: p, head: state.Saved, settings: state.Log.Settings, first: state.Log.Last == 0, lane: writer.Lane(), now: time.Now().UnixNano()}
+	if err := t.loadRules(net); err != nil {
+		return nil, err
+	}
+	if err := t.check(); err != nil {
+		return nil, err
+	}
+	tree, err := t.apply(net)
+	if err != nil {
+		return nil, err
+	}
+	pushed, err := p.keep(t.lane)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := writer.Close(0, 0); err != nil {
+		return nil, err
+	}
+	proposal, err := head.Propose(p.ctx, tree, workdir.SaveOptions{Message: "push"})
+	if err != nil {
+		return nil, err
+	}
+	proposal.Commit, proposal.Pushed, proposal.Settings.Released = "", pushed, t.granted
+	return proposal, p.describe(&proposal.Checkpoint)
+}
+
+// pushedTree works out the listing after a push.
+type pushedTree struct {
+	*Push
+	head     *listing.Node
+	settings wslog.Settings
+	first    bool
+	lane     *pack.Lane
+	now      int64
+
+	rules   string // a directory that has the files of rules, and nothing else
+	scopes  map[string]scope
+	granted []wire.Path
+}
+
+type scope struct {
+	*classify.Scope
+	verdict classify.Verdict
+}
+
+func isRules(name string) bool {
+	return name == ".gitignore" || name == ".cairnignore" || name == ".gitattributes"
+}
+
+// loadRules lays out the rules as they are after the push, where the classifier can read them.
+func (t *pushedTree) loadRules(net []change) (err error) {
+	if t.rules, err = os.MkdirTemp(t.dir, "rules-"); err != nil {
+		return err
+	}
+	files := map[string][]byte{}
+	var collect func(path string, dir *listing.Node)
+	collect = func(path string, dir *listing.Node) {
+		for _, node := range dir.Children {
+			if node.IsDir() && node.Class == pack.Source {
+				collect(listing.Join(path, node.Name), node)
+			} else if node.IsFile() && isRules(node.Name) && node.Size <= maxRules && err == nil {
+				files[listing.Join(path, node.Name)], err = t.log.Reader.Load(t.ctx, node.Pieces)
+			}
+		}
+	}
+	collect("", t.head)
+	for _, c := range net {
+		if _, name := listing.Split(c.path); isRules(name) && err == nil {
+			if delete(files, c.path); c.mode != 0 && c.mode != modeSymlink && c.mode != modeGitlink {
+				files[c.path], _, err = t.small(c.id, maxRules)
+				files[c.path], _ = gitview.StripAttributes(files[c.path])
+			}
+		}
+	}
+	for path, content := range files {
+		if file := filepath.Join(t.rules, path); err == nil && filepath.IsLocal(path) && os.MkdirAll(filepath.Dir(file), 0o700) == nil {
+			_ = os.WriteFile(file, content, 0o600) // a path that is in another's way is rejected later
+		}
+	}
+	options := classify.Options{Detached: true, Warn: func(string) {}}
+	for _, path := range t.settings.Released {
+		options.Released = append(options.Released, string(path))
+	}
+	t.scopes = map[string]scope{"": {Scope: classify.Root(t.rules, options, t.has(""))}}
+	return err
+}
+
+func (t *pushedTree) has(dir string) func(string) bool {
+	return func(name string) bool {
+		_, err := os.Lstat(filepath.Join(t.rules, dir, name))
+		return err == nil
+	}
+}
+
+func (t *pushedTree) scope(dir string) scope {
+	found, known := t.scopes[dir]
+	if !known {
+		above, name := listing.Split(dir)
+		parent, old := t.scope(above), t.head.Find(dir)
+		found.Scope, found.verdict = parent.Enter(name, parent.Classify(name, true, old), old, t.has(dir))
+		t.scopes[dir] = found
+	}
+	return found
+}
+
+// judge returns the verdict that a pod's next scan would give a pushed file, and rejects
+// it unless that is source. What is source already, or in a first push, counts as tracked.
+func (t *pushedTree) judge(path string) (classify.Verdict, error) {
+	dir, name := listing.Split(path)
+	old := t.head.Find(path)
+	verdict := t.scope(dir).Classify(name, false, old)
+	for at := path; at != ""; at, _ = listing.Split(at) {
+		if node := t.head.Find(at); node != nil && node.Class != pack.Source {
+			return verdict, rejectf("%s is private in the workspace; remove it from every commit of the push", wire.Path(path))
+		}
+	}
+	switch {
+	case verdict.Class == pack.Source, old != nil && !old.IsDir():
+	case t.first && verdict.Reason == classify.Secret:
+		t.granted = append(t.granted, wire.Path(path))
+	default:
+		return verdict, rejectf("%s would be private in the workspace (%s); remove it from every commit of the push, or change that rule", wire.Path(path), verdict.Explain())
+	}
+	return verdict, nil
+}
+
+// check goes through every commit, as each of them will be in every clone.
+func (t *pushedTree) check() error {
+	all, err := t.changes(true)
+	if err != nil {
+		return err
+	}
+	judged, found := map[string]bool{}, map[wire.GitID]bool{}
+	for _, c := range all {
+		if c.mode == modeGitlink {
+			return rejectf("%s is a submodule, which a workspace cannot hold; commit its files instead", wire.Path(c.path))
+		}
+		if c.mode != 0 && !judged[c.path] {
+			if err := checkPath(c.path); err != nil {
+				return err
+			}
+			if _, err := t.judge(c.path); err != nil {
+				return err
+			}
+			judged[c.path] = true
+		}
+		if c.mode != 0 && !found[c.id] {
+			if _, _, err := t.resolve(c); err != nil {
+				return err
+			}
+			found[c.id] = true
+		}
+	}
+	return nil
+}
+
+// resolve finds the content that a pushed blob points to, if it is a pointer.
+func (t *pushedTree) resolve(c change) (large Large, isPointer bool, err error) {
+	blob, _, err := t.small(c.id, 1024)
+	id, size, isPointer := parsePointer(blob)
+	if err != nil || !isPointer || c.mode == modeSymlink {
+		return Large{}, false, err
+	}
+	if large, err = t.repo.FindLarge(t.ctx, t.log, id, size); errors.Is(err, ErrNoObject) {
+		err = rejectf("the LFS object of %s is missing; install git-lfs and push again, or run `git lfs push --all origin`", wire.Path(c.path))
+	}
+	return large, true, err
+}
+
+func (t *pushedTree) apply(net []change) (*listing.Node, error) {
+	nodes := map[string]*listing.Node{}
+	for _, c := range net {
+		var node *listing.Node
+		if c.mode != 0 {
+			var err error
+			if node, err = t.node(c); err != nil {
+				return nil, err
+			}
+		}
+		old := t.head.Find(c.path)
+		if node != nil && old.IsDir() && old.Holds(func(n *listing.Node) bool { return n.Class != pack.Source }) {
+			return nil, rejectf("%s is a directory that holds private files in the workspace", wire.Path(c.path))
+		}
+		// The view has attributes files that the workspace lacks, and adds to those that it has.
+		if node == nil && (!gitview.Shows(old) || old.IsDir()) || listing.SameContent(old, node) && old.Mode == node.Mode || node == nil && nodes[c.path] != nil {
+			continue
+		}
+		nodes[c.path] = node
+		for dir, _ := listing.Split(c.path); node != nil && dir != ""; dir, _ = listing.Split(dir) {
+			if _, name := listing.Split(dir); !t.head.Find(dir).IsDir() {
+				nodes[dir] = &listing.Node{Name: name, Kind: listing.Dir, Mode: 0o755, MTime: t.now}
+			}
+		}
+	}
+	tree, err := listing.Apply(t.head, changesOf(nodes))
+	// As in a checkout, a directory goes with its last file.
+	for emptied := nodes; err == nil && len(emptied) > 0; {
+		gone := map[string]*listing.Node{}
+		for path, node := range emptied {
+			if dir, _ := listing.Split(path); node == nil && dir != "" && tree.Find(dir).IsDir() && len(tree.Find(dir).Children) == 0 {
+				gone[dir] = nil
+			}
+		}
+		tree, err = listing.Apply(tree, changesOf(gone))
+		emptied = gone
+	}
+	return tree, err
+}
+
+func changesOf(nodes map[string]*listing.Node) (changes []listing.Change) {
+	for _, path := range slices.SortedFunc(maps.Keys(nodes), listing.Compare) {
+		changes = append(changes, listing.Change{Path: path, New: nodes[path]})
+	}
+	return changes
+}
+
+// node stores a pushed file. It is nil for an attributes file that has only the view's lines.
+func (t *pushedTree) node(c change) (*listing.Node, error) {
+	_, name := listing.Split(c.path)
+	node := &listing.Node{Name: name, Kind: listing.File, Mode: 0o644, MTime: t.now}
+	if old := t.head.Find(c.path); old.IsFile() && (old.Mode&0o100 != 0) == (c.mode == modeExecutable) {
+		node.Mode = old.Mode
+	} else if c.mode == modeExecutable {
+		node.Mode = 0o755
+	}
+	if c.mode == modeSymlink {
+		target, fits, err := t.small(c.id, listing.MaxTarget-1)
+		if err == nil && (!fits || len(target) == 0 || bytes.IndexByte(target, 0) >= 0) {
+			err = rejectf("the symlink %s has a target that no disk takes", wire.Path(c.path))
+		}
+		node.Kind, node.Mode, node.Target, node.Size, node.GitID, node.Lines = listing.Symlink, 0o777, string(target), int64(len(target)), c.id, 1
+		return node, err
+	}
+	verdict, err := t.judge(c.path)
+	if err != nil {
+		return nil, err
+	}
+	ingest := func(size int64, content io.Reader) error {
+		if size > listing.MaxFileSize {
+			return rejectf("%s is over the limit of %d GiB for one file", wire.Path(c.path), listing.MaxFileSize>>30)
+		}
+		if node.Size = size; gitview.IsLarge(name, size, cmp.Or(t.settings.LFSThreshold, gitview.DefaultThreshold), verdict.LFS) {
+			node.Flags = listing.Large
+		}
+		return scan.Ingest(node, content, t.lane)
+	}
+	if name == ".gitattributes" {
+		if lines, fits, err := t.small(c.id, maxRules); err != nil {
+			return nil, err
+		} else if own, exists := gitview.StripAttributes(lines); fits && !exists {
+			return nil, nil
+		} else if fits {
+			return node, ingest(int64(len(own)), bytes.NewReader(own))
+		}
+	}
+	large, isPointer, err := t.resolve(c)
+	if err != nil {
+		return nil, err
+	}
+	if !isPointer {
+		return node, t.read(c.id, ingest)
+	}
+	stream, fetched := io.Pipe()
+	defer stream.Close()
+	go func() { fetched.CloseWithError(large.Copy(t.ctx, t.log, fetched)) }()
+	if err = ingest(large.Size, stream); err == nil && node.Hash != large.ID {
+		err = wire.Corruptf("LFS object %s does not match its id", large.ID)
+	}
+	return node, err
+}

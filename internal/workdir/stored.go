@@ -1,0 +1,146 @@
+package workdir
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+
+	"github.com/cairn-workspaces/cairn/internal/local"
+	"github.com/cairn-workspaces/cairn/internal/lru"
+	"github.com/cairn-workspaces/cairn/internal/pack"
+	"github.com/cairn-workspaces/cairn/internal/store"
+	"github.com/cairn-workspaces/cairn/internal/wslog"
+)
+
+// What a Fleet keeps in memory.
+const (
+	cachedBytes      = 64 << 20
+	cachedPaths      = 600_000
+	cachedWorkspaces = 1500
+)
+
+// Fleet is the workspaces of a store, for a process that has none of their directories.
+// All that it keeps is a shortcut: each read asks the store whether there is more.
+type Fleet struct {
+	Remote, Archives Remote
+
+	once       sync.Once
+	cached     store.Store
+	trees      *wslog.Trees
+	workspaces *lru.Cache[string, *Stored]
+}
+
+// Workspace returns one of them, which need not exist. The fields are not read again after this.
+func (f *Fleet) Workspace(name string) *Stored {
+	f.once.Do(func() {
+		f.cached = store.WithCache(f.Remote.Store, cachedBytes, func(name string) bool {
+			_, _, isEntry := wslog.EntryNamed(name)
+			return isEntry || strings.Contains(name, "/packs/")
+		})
+		f.trees, f.workspaces = wslog.NewTrees(cachedPaths), lru.New[string, *Stored](cachedWorkspaces)
+	})
+	if s, found := f.workspaces.Get(name); found {
+		return s
+	}
+	return f.workspaces.Put(name, &Stored{fleet: f, name: name}, 1)
+}
+
+// Stored is one workspace of a Fleet.
+type Stored struct {
+	fleet *Fleet
+	name  string
+
+	mu    sync.Mutex
+	state wslog.State
+}
+
+// Log returns the workspace's log, for one operation.
+func (s *Stored) Log() *wslog.Log {
+	log := wslog.New(&pack.Reader{Store: s.fleet.cached, Archives: s.fleet.Archives.Store, Workspace: s.name})
+	log.Trees = s.fleet.trees
+	return log
+}
+
+// Dir returns a directory with no disk, for one operation that only reads. With a
+// state, that is what it takes the workspace's present to be.
+func (s *Stored) Dir(pinned *wslog.State) *Dir {
+	config := Config{Binding: local.Binding{Workspace: s.name}, Remote: s.fleet.Remote, Archives: s.fleet.Archives}
+	return &Dir{Config: config, State: local.Empty(), Log: s.Log(), root: -1, stored: s, pinned: pinned}
+}
+
+func (s *Stored) known() wslog.State {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.state
+}
+
+func (s *Stored) learn(state wslog.State) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if state.Last > s.state.Last {
+		s.state = state
+	}
+}
+
+// Latest returns the workspace's present state. That is one request if nothing has changed.
+func (s *Stored) Latest(ctx context.Context) (wslog.State, error) { return s.latest(ctx, s.Log()) }
+
+func (s *Stored) latest(ctx context.Context, log *wslog.Log) (state wslog.State, err error) {
+	const oneByOne = 3 // then a listing says how many more there are
+	state = s.known()
+	for probes := 0; state.Last != 0 && probes < oneByOne; probes++ {
+		entry, err := log.Entry(ctx, state.Last+1)
+		if errors.Is(err, store.ErrNotFound) {
+			s.learn(state)
+			return state, nil
+		}
+		if err != nil {
+			return state, err
+		}
+		if state, err = state.After(entry); err != nil {
+			return state, log.Damaged(pack.Object{Entry: entry.Number}, err)
+		}
+	}
+	latest, err := log.Load(ctx, state)
+	if err != nil {
+		return latest, err
+	}
+	s.learn(state)
+	s.learn(latest)
+	return s.known(), nil
+}
+
+// HasEntry reports whether the log has an entry, without loading the workspace.
+func (f *Fleet) HasEntry(ctx context.Context, workspace string, number uint64) (bool, error) {
+	_, err := store.Get(ctx, f.Remote, pack.Object{Entry: number}.Name(workspace), store.Range{Length: 1})
+	if errors.Is(err, store.ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Accept creates an entry for a writer elsewhere, if it is a sound next entry. See
+// wslog.Log.Admit. One whose number is taken fails with store.ErrExists.
+func (s *Stored) Accept(ctx context.Context, number uint64, data []byte, trusted bool) (state wslog.State, err error) {
+	log, name := s.Log(), pack.Object{Entry: number}.Name(s.name)
+	// An entry that follows the one known here needs no request but its own creation.
+	if state = s.known(); number > state.Last+1 {
+		if state, err = s.latest(ctx, log); err != nil {
+			return state, err
+		}
+	}
+	switch {
+	case number <= state.Last:
+		return state, &store.Error{Op: "create", Name: name, Err: store.ErrExists}
+	case number > state.Last+1:
+		return state, wslog.ErrReplaced
+	}
+	if state, err = log.Admit(ctx, state, data, trusted); err != nil {
+		return state, err
+	}
+	if err = s.fleet.cached.Create(ctx, name, data); err == nil {
+		s.learn(state)
+	}
+	return state, err
+}
