@@ -23,7 +23,7 @@ linters:
       require-explanation: true
       require-specific: true
     # The layers. Imports point down only:
-    #   cmd/cairn > internal/cli > internal/daemon > the root package > engine > formats > internal/store
+    #   cmd/cairn > internal/cli > daemon, server, web > fleet > catalog, access, httpapi > the root package > engine > formats > internal/store
     depguard:
       rules:
         # main only starts the command line.
@@ -55,6 +55,12 @@ linters:
             - "**/internal/**"
             - "!**/internal/cli/**"
             - "!**/internal/daemon/**"
+            - "!**/internal/server/**"
+            - "!**/internal/web/**"
+            - "!**/internal/fleet/**"
+            - "!**/internal/catalog/**"
+            - "!**/internal/access/**"
+            - "!**/internal/httpapi/**"
             - "!$test"
           deny:
             - pkg: github.com/cairn-workspaces/cairn$

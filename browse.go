@@ -131,3 +131,11 @@ func (p Patch) Sides() (before, after []byte, err error) {
 	}
 	return p.file.Load()
 }
+
+// Empty reports whether no source differs.
+func (d *Diff) Empty() bool {
+	for range gitview.Changes(d.options.Old, d.options.New) {
+		return false
+	}
+	return true
+}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cairn-workspaces/cairn/internal/archive"
 	"github.com/cairn-workspaces/cairn/internal/listing"
+	"github.com/cairn-workspaces/cairn/internal/snapshot"
 	"github.com/cairn-workspaces/cairn/internal/workdir"
 )
 
@@ -27,6 +28,9 @@ type ExportOptions struct {
 	Format Format // the default is Tar
 	// With adds private classes to source.
 	With []Class
+	// Dockerfile, if set, makes it a build context for that file, as a snapshot is:
+	// what .dockerignore excludes is left out.
+	Dockerfile string
 }
 
 // ExportResult says what an archive holds.
@@ -53,6 +57,15 @@ func (w *Workspace) Export(ctx context.Context, out io.Writer, options ExportOpt
 		version, tree, err := h.version(ctx, options.Ref)
 		if err != nil {
 			return err
+		}
+		if options.Dockerfile != "" {
+			selection := snapshot.Selection{Deps: slices.Contains(options.With, Deps), State: slices.Contains(options.With, State)}
+			if selection.Dockerfile, err = cleanPath(options.Dockerfile); err == nil {
+				tree, err = snapshot.Select(ctx, snapshot.Stored{Tree: tree, Reader: dir.Log.Reader}, selection)
+			}
+			if err != nil {
+				return err
+			}
 		}
 		result = &ExportResult{Checkpoint: labelsOf(h.state).checkpoint(version.Checkpoint), Format: format}
 		tree = listing.Rewrite(tree, func(node *listing.Node) *listing.Node {

@@ -3,7 +3,7 @@ package cairn
 import (
 	"context"
 	"fmt"
-	"strings"
+	"path/filepath"
 
 	"github.com/cairn-workspaces/cairn/internal/listing"
 	"github.com/cairn-workspaces/cairn/internal/pack"
@@ -37,10 +37,10 @@ func (w *Workspace) Move(ctx context.Context, store string) (result *MoveResult,
 	if store, err = canonicalStore(store); err != nil {
 		return nil, err
 	}
-	if store == w.store || !strings.HasPrefix(store, s3Scheme) && listing.Within(w.root, store) {
+	if store == w.store || filepath.IsAbs(store) && listing.Within(w.root, store) {
 		return nil, failf(ErrInvalid, "%s is the workspace's present store, or holds its directory; name another", store)
 	}
-	remote, err := openStore(ctx, store, w.traffic)
+	remote, err := w.openStore(ctx, store)
 	if err != nil {
 		return nil, err
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,7 +16,7 @@ import (
 // Options say where a workspace lives. An empty field is taken from the variable
 // named beside it, then from what the directory remembers, then from the default.
 type Options struct {
-	// Store is a directory or s3://bucket/prefix (CAIRN_STORE). The default is a
+	// Store is a directory, s3://bucket/prefix or a server's address (CAIRN_STORE). The default is a
 	// private directory under the XDG data home.
 	Store string
 	// Workspace is an RFC 1123 label (CAIRN_WORKSPACE). By default the first
@@ -34,8 +33,8 @@ type Options struct {
 	// FallbackStore is where archives go (CAIRN_FALLBACK_STORE). The default is Store,
 	// which covers a failing log but not a dead bucket.
 	FallbackStore string
-	// Server is the http(s) address that a pod reports to (CAIRN_SERVER), and Token its
-	// token for that (CAIRN_TOKEN).
+	// Server is the http(s) address that a pod reports to (CAIRN_SERVER), by default the
+	// store if that is one. Token is for either (CAIRN_TOKEN).
 	Server, Token string
 	// Progress, if set, is called a few times a second during long work.
 	Progress func(Progress)
@@ -57,9 +56,10 @@ func (o *Options) complete() (err error) {
 	if err := o.Mode.check("--mode or CAIRN_MODE"); err != nil {
 		return err
 	}
-	o.Token, o.Server = cmp.Or(o.Token, os.Getenv("CAIRN_TOKEN")), strings.TrimRight(cmp.Or(o.Server, os.Getenv("CAIRN_SERVER")), "/")
-	if server, err := url.Parse(o.Server); o.Server != "" && (err != nil || server.Scheme != "http" && server.Scheme != "https" || server.Host == "" || server.User != nil) {
-		return failf(ErrInvalid, "--server or CAIRN_SERVER is not an address of the form https://host, without a password")
+	if o.Token, o.Server = cmp.Or(o.Token, os.Getenv("CAIRN_TOKEN")), cmp.Or(o.Server, os.Getenv("CAIRN_SERVER")); o.Server != "" {
+		if o.Server, err = canonicalServer("setting --server or CAIRN_SERVER", o.Server); err != nil {
+			return err
+		}
 	}
 	if strings.ContainsFunc(o.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return failf(ErrInvalid, "--token or CAIRN_TOKEN holds a space, a line ending or a character outside ASCII; remove it")

@@ -16,6 +16,7 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/store"
 	"github.com/cairn-workspaces/cairn/internal/watch"
 	"github.com/cairn-workspaces/cairn/internal/workdir"
+	"github.com/cairn-workspaces/cairn/internal/wslog"
 )
 
 // PodOptions tune a [Pod]. A field that is left empty takes its value from [PodDefaults].
@@ -110,6 +111,9 @@ type Pod struct {
 	brisk   store.Policy
 	watcher *watch.Watcher
 	unlock  func()
+	// ticket names the slots that it can write while its server is down.
+	ticket string
+	slots  *workdir.Reserve
 
 	// Whoever holds turn may use dir, and the fields up to the next blank line.
 	turn chan struct{}
@@ -171,6 +175,7 @@ func (w *Workspace) start(ctx context.Context, options PodOptions) (_ *Pod, err 
 	}
 	p.watcher = watch.New(w.root, polling)
 	p.background, p.halt = context.WithCancel(context.WithoutCancel(ctx))
+	p.takeSlots(ctx)
 	health := p.Health()
 	p.log.Info("ready", "mode", health.Mode, "checkpoint", health.Checkpoint, "took", time.Since(began).Round(time.Millisecond).String())
 	return p, nil
@@ -188,11 +193,11 @@ func (p *Pod) attach(ctx context.Context, w *Workspace) error {
 	return w.write(ctx, false, func(dir *workdir.Dir) error {
 		p.log = p.options.Logger.With("workspace", dir.Workspace)
 		restore := workdir.RestoreOptions{ForeignDeps: p.options.ForeignDeps, SkipArchives: p.options.SkipArchives, Author: p.author}
-		started, err := dir.Start(ctx, restore, func() error {
-			if p.options.Template == "" {
-				return nil
+		started, err := dir.Start(ctx, restore, func() (mode wslog.Mode, err error) {
+			if p.options.Template != "" {
+				err = dir.CopyTemplate(ctx, p.options.Template)
 			}
-			return dir.CopyTemplate(ctx, p.options.Template)
+			return p.firstMode(ctx, w), err
 		})
 		if err != nil {
 			return fmt.Errorf("start in %s: %w", dir.Root, err)

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/cairn-workspaces/cairn/internal/store"
 	"github.com/cairn-workspaces/cairn/internal/wire"
 	"github.com/cairn-workspaces/cairn/internal/workdir"
 )
@@ -17,6 +18,9 @@ type Health struct {
 	Checkpoint uint64 `json:"checkpoint"`
 	Commit     string `json:"commit"`
 	Branch     string `json:"branch"`
+	// Entries is how far it has read the log, and Claim the entry of its own claim.
+	Entries uint64 `json:"entries"`
+	Claim   uint64 `json:"claim"`
 	// Rescued is the rescued branches, as of the pod's last contact with the store.
 	Rescued []string `json:"rescued"`
 
@@ -78,6 +82,8 @@ type condition struct {
 	baseNear bool
 	shadow   bool // an archive is owed
 	handover schedule
+
+	reservedUntil, reserveAt time.Time // when its links end, and are to be renewed
 }
 
 // schedule is when something is to be tried next, with pauses that double.
@@ -105,16 +111,20 @@ func earliest(a, b time.Time) time.Time {
 func (p *Pod) Health() Health {
 	c := p.state()
 	changed, _ := p.watcher.Changed()
-	health, t := c.Health, p.w.traffic
+	health := c.Health
 	health.UndurableSince, health.Archived = earliest(changed, earliest(c.uncaptured, c.undelivered)), c.Pending > 0 && c.newest == c.sheltered
 	if cause := p.watcher.Polling(); cause != nil {
 		health.Polling = cause.Error()
 	}
-	health.Traffic = Traffic{
+	health.Traffic = trafficOf(p.w.traffic)
+	return health
+}
+
+func trafficOf(t *store.Traffic) Traffic {
+	return Traffic{
 		Reads: t.Reads.Load(), Writes: t.Writes.Load(), Lists: t.Lists.Load(), Deletes: t.Deletes.Load(), Failures: t.Failures.Load(),
 		BytesSent: t.Sent.Load(), BytesReceived: t.Received.Load(), WriteSeconds: time.Duration(t.Creating.Load()).Seconds(),
 	}
-	return health
 }
 
 func (p *Pod) state() condition {
@@ -151,7 +161,7 @@ func (p *Pod) record(dir *workdir.Dir) {
 	state := dir.State
 	p.update(func() {
 		row := state.Lineage.Checkpoint
-		p.usedAt = time.Now()
+		p.usedAt, p.Entries, p.Claim = time.Now(), state.Log.Last, state.Holds
 		p.Checkpoint, p.Commit, p.Branch, p.Rescued = row.Number, row.Commit.String(), state.Lineage.Branch, state.Log.Rescued()
 		if !p.Fenced && !dir.Owns() {
 			p.log.Warn("fenced: a newer pod has claimed the workspace, so saves go to a rescued branch", "claimant", state.Log.Claim.Host)

@@ -9,6 +9,7 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/archive"
 	"github.com/cairn-workspaces/cairn/internal/wire"
 	"github.com/cairn-workspaces/cairn/internal/workdir"
+	"github.com/cairn-workspaces/cairn/internal/wslog"
 )
 
 // runLoops starts what a pod does unasked. Each loop has one concern, so that none waits
@@ -19,9 +20,7 @@ func (p *Pod) runLoops() {
 	p.every(saver.step)
 	p.every(keeper.step)
 	p.loops.Go(func() { p.shelterLoop(p.background) })
-	if p.w.options.Server != "" {
-		p.loops.Go(func() { p.reportLoop(p.background) })
-	}
+	p.runServerLoops()
 }
 
 func (p *Pod) every(step func(context.Context)) {
@@ -273,7 +272,13 @@ func (p *Pod) shelter(ctx context.Context) (err error) {
 		p.await(writing, func(c condition) bool { return c.Pending == 0 })
 		cancel()
 	}()
-	made, err := shelter.Write(writing, func() { p.update(func() { p.sheltered = shelter.Capture() }) })
+	safe := func() { p.update(func() { p.sheltered = shelter.Capture() }) }
+	var made *wslog.Archive
+	if time.Now().Before(p.state().reservedUntil) {
+		err = shelter.WriteReserved(writing, p.slots, safe)
+	} else {
+		made, err = shelter.Write(writing, safe)
+	}
 	if p.options.Observe(WorkArchive, time.Since(began), err); err != nil {
 		p.update(func() {
 			p.sheltered, p.shelterFailedAt, p.recapture = wire.ID{}, time.Now(), errors.Is(err, archive.ErrOvertaken)

@@ -32,8 +32,8 @@ func (p *Pod) Stop(ctx context.Context) (result *CheckpointResult, err error) {
 		} else {
 			result, err = p.lastShelter(archiving, sourceSaved, err)
 		}
-		if p.w.options.Server != "" {
-			p.report(archiving, p.Health())
+		if p.w.server != nil {
+			_ = p.report(archiving, p.Health()) // the server reads the log itself
 		}
 	})
 	return result, err

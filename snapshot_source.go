@@ -3,6 +3,7 @@ package cairn
 import (
 	"cmp"
 	"context"
+	"os"
 	"path/filepath"
 
 	"github.com/cairn-workspaces/cairn/internal/gitview"
@@ -16,7 +17,7 @@ import (
 // saved or restored it: the hashes of its files, and which are private or released.
 func (s Snapshots) liveRules(ctx context.Context, source string) (scan.Options, error) {
 	rules := scan.Options{Root: source, Known: listing.Empty(), Threshold: gitview.DefaultThreshold}
-	w := &Workspace{options: Options{Home: s.Options.Home}, root: source}
+	w := &Workspace{options: Options{Home: s.Options.Home, Token: cmp.Or(s.Options.Token, os.Getenv("CAIRN_TOKEN"))}, root: source}
 	if w.options.completeHome() != nil { // there can be no local state
 		return rules, nil
 	}

@@ -1,6 +1,7 @@
 package cairn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/url"
@@ -14,6 +15,7 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/pack"
 	"github.com/cairn-workspaces/cairn/internal/store"
 	"github.com/cairn-workspaces/cairn/internal/store/dirstore"
+	"github.com/cairn-workspaces/cairn/internal/store/httpstore"
 	"github.com/cairn-workspaces/cairn/internal/store/s3store"
 	"github.com/cairn-workspaces/cairn/internal/workdir"
 	"github.com/cairn-workspaces/cairn/internal/wslog"
@@ -29,36 +31,85 @@ func canonicalStore(address string) (string, error) {
 		return localPath("store", address)
 	case scheme == "s3" && strings.HasPrefix(rest, "/") && strings.TrimSpace(rest) == rest:
 		return s3Scheme + strings.TrimRight(rest[1:], "/"), nil
+	case isServer(scheme + "://"):
+		return canonicalServer("store", scheme+":/"+rest)
 	case scheme == "file":
 		if parsed, err := url.Parse(address); err == nil && parsed.Host == "" && parsed.Path != "" {
 			return localPath("store", parsed.Path)
 		}
 	}
-	return "", failf(ErrInvalid, "store %q is not a directory or s3://bucket/prefix, which are what this version of Cairn supports", address)
+	return "", failf(ErrInvalid, "store %q is not a directory, s3://bucket/prefix or a server's https://host, which are what this version of Cairn supports", address)
 }
 
+func isServer(address string) bool {
+	return strings.HasPrefix(address, "http://") || strings.HasPrefix(address, "https://")
+}
+
+// canonicalServer does not repeat an address that it refuses, as that may hold a password.
+func canonicalServer(setting, address string) (string, error) {
+	parsed, err := url.Parse(address)
+	if err != nil || !isServer(address) || parsed.Host == "" || parsed.User != nil || strings.ContainsAny(address, "?# ") {
+		return "", failf(ErrInvalid, "the %s is not an address of the form https://host; a token goes in CAIRN_TOKEN", setting)
+	}
+	return strings.TrimRight(address, "/"), nil
+}
+
+// DataDir returns the directory that holds the default store, and a server's own files.
+func DataDir() (string, error) { return xdgDir("XDG_DATA_HOME", ".local/share", "CAIRN_STORE") }
+
 func defaultStore() (string, error) {
-	dir, err := xdgDir("XDG_DATA_HOME", ".local/share", "CAIRN_STORE")
+	dir, err := DataDir()
 	if err != nil {
 		return "", err
 	}
 	return realPath(filepath.Join(dir, "store"))
 }
 
+// client returns the one client of a server, so that its renewed token serves all.
+func (w *Workspace) client(address string) *httpstore.Client {
+	if w.server != nil && w.options.Server == address {
+		return w.server
+	}
+	client := httpstore.NewClient(address, w.options.Token)
+	client.KeepRenewals(filepath.Join(w.options.Home, "tokens"))
+	return client
+}
+
+func (w *Workspace) openStores(ctx context.Context) (err error) {
+	if w.traffic = new(store.Traffic); w.options.Server == "" && isServer(w.store) {
+		w.options.Server = w.store
+	}
+	if w.options.Server != "" {
+		w.server = w.client(w.options.Server)
+	}
+	if w.remote, err = w.openStore(ctx, w.store); err == nil && w.fallback != "" {
+		w.archives, err = w.openStore(ctx, w.fallback)
+	}
+	return err
+}
+
 // openStore opens a canonical address. It makes no request.
-func openStore(ctx context.Context, address string, traffic *store.Traffic) (workdir.Remote, error) {
+func (w *Workspace) openStore(ctx context.Context, address string) (workdir.Remote, error) {
+	distant := func(s store.Store, remote workdir.Remote) workdir.Remote {
+		remote.Retrying = func(policy store.Policy) store.Store { return store.WithRetry(store.WithTraffic(s, w.traffic), policy) }
+		return remote.With(store.DefaultPolicy)
+	}
+	if isServer(address) {
+		server := httpstore.New(w.client(address), filepath.Join(w.options.Home, "uploads"))
+		if address == cmp.Or(w.fallback, w.store) {
+			w.reserves = server
+		}
+		return distant(server, workdir.Remote{}), nil
+	}
 	if strings.HasPrefix(address, s3Scheme) {
 		bucket, err := s3store.New(ctx, address)
 		if err != nil {
 			return workdir.Remote{}, failf(ErrInvalid, "%w", err)
 		}
-		retrying := func(policy store.Policy) store.Store {
-			return store.WithRetry(store.WithTraffic(bucket, traffic), policy)
-		}
-		return workdir.Remote{Endpoint: bucket.Endpoint(), Retrying: retrying}.With(store.DefaultPolicy), nil
+		return distant(bucket, workdir.Remote{Endpoint: bucket.Endpoint(), Linker: bucket}), nil
 	}
 	dir := dirstore.New(address)
-	remote := workdir.Remote{Store: store.WithTraffic(dir, traffic), Path: address, Make: dir.Init}
+	remote := workdir.Remote{Store: store.WithTraffic(dir, w.traffic), Path: address, Make: dir.Init}
 	// Any other directory that is missing may be a volume that failed to mount.
 	if own, err := defaultStore(); err == nil && own == address {
 		return remote, dir.Init()

@@ -44,6 +44,9 @@ func OpenStore(ctx context.Context, options Options) (_ *Store, err error) {
 // Address returns where the store is.
 func (s *Store) Address() string { return s.shared.store }
 
+// Home returns the directory for local state.
+func (s *Store) Home() string { return s.shared.options.Home }
+
 // Engine is for Cairn's own server. It is no part of the API that is promised to last.
 func (s *Store) Engine() *workdir.Fleet { return s.fleet }
 
@@ -172,3 +175,15 @@ func (w *Workspace) moveStored(ctx context.Context, options workdir.MoveOptions)
 	}
 	return result, err
 }
+
+// HasName reports whether a tag or a checkpoint has a name, in a workspace that is pinned.
+func (w *Workspace) HasName(name string) bool {
+	if w.pinned == nil {
+		return false
+	}
+	_, found := w.pinned.Named(name)
+	return found
+}
+
+// Traffic counts the requests that the store has been sent.
+func (s *Store) Traffic() Traffic { return trafficOf(s.shared.traffic) }

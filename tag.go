@@ -5,6 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/cairn-workspaces/cairn/internal/gitview"
@@ -125,19 +128,37 @@ func tagCheckpoint(ctx context.Context, dir *workdir.Dir, name string, target ws
 }
 
 // Tags returns the workspace's tags, newest first.
-func (w *Workspace) Tags(ctx context.Context) (tags []Tag, err error) {
+func (w *Workspace) Tags(ctx context.Context) ([]Tag, error) {
+	tags, _, err := w.TagsFrom(ctx, "", math.MaxInt)
+	return tags, err
+}
+
+// TagsFrom returns some of them, from the one with a name on or from the newest. Next is
+// the name of the one that follows, if any does.
+func (w *Workspace) TagsFrom(ctx context.Context, from string, limit int) (tags []Tag, next string, err error) {
 	defer explain(&err)
+	tags = []Tag{}
 	err = w.read(ctx, func(dir *workdir.Dir) error {
 		state, err := dir.Latest(ctx)
 		if err != nil {
 			return err
 		}
-		stored, err := dir.Log.Tags(ctx, state)
-		tags = make([]Tag, len(stored))
-		for i, tag := range stored {
-			tags[i] = tagOf(tag)
+		names := slices.SortedFunc(maps.Keys(state.Tags), func(a, b string) int { return cmp.Compare(state.Tags[b].Entry, state.Tags[a].Entry) })
+		first := slices.Index(names, from)
+		if from != "" && first < 0 {
+			return failf(ErrInvalid, "there is no tag %q to go on from", from)
+		}
+		if names = names[max(first, 0):]; len(names) > limit {
+			names, next = names[:limit], names[limit]
+		}
+		if len(names) == 0 {
+			return nil
+		}
+		stored, err := dir.Log.Tags(ctx, state, names...)
+		for _, tag := range stored {
+			tags = append(tags, tagOf(tag))
 		}
 		return err
 	})
-	return tags, err
+	return tags, next, err
 }

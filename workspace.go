@@ -13,6 +13,7 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/listing"
 	"github.com/cairn-workspaces/cairn/internal/local"
 	"github.com/cairn-workspaces/cairn/internal/store"
+	"github.com/cairn-workspaces/cairn/internal/store/httpstore"
 	"github.com/cairn-workspaces/cairn/internal/workdir"
 	"github.com/cairn-workspaces/cairn/internal/wslog"
 )
@@ -28,6 +29,9 @@ type Workspace struct {
 	fallback string
 	archives workdir.Remote
 	traffic  *store.Traffic
+	// server is nil if there is none, and reserves unless that takes the archives.
+	server   *httpstore.Client
+	reserves *httpstore.Store
 	pod      *Pod // through which it writes, if it is a pod's
 	// stored is set if it has no directory, and pinned if its reads are as of one state.
 	stored *workdir.Stored
@@ -78,14 +82,6 @@ func locate(dir string, options Options) (_ *Workspace, err error) {
 	return w, err
 }
 
-func (w *Workspace) openStores(ctx context.Context) (err error) {
-	w.traffic = new(store.Traffic)
-	if w.remote, err = openStore(ctx, w.store, w.traffic); err == nil && w.fallback != "" {
-		w.archives, err = openStore(ctx, w.fallback, w.traffic)
-	}
-	return err
-}
-
 // Location is where a directory's workspace is, and where its pod would be.
 type Location struct {
 	Root, Store, Home string
@@ -113,7 +109,7 @@ func (w *Workspace) Location() Location {
 func (w *Workspace) clone() *Workspace {
 	return &Workspace{
 		options: w.options, root: w.root, store: w.store, remote: w.remote, fallback: w.fallback, archives: w.archives, traffic: w.traffic, pod: w.pod, name: w.Name(),
-		stored: w.stored, pinned: w.pinned,
+		stored: w.stored, pinned: w.pinned, server: w.server, reserves: w.reserves,
 	}
 }
 

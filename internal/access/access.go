@@ -11,13 +11,8 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/cairn-workspaces/cairn"
+	"github.com/cairn-workspaces/cairn/internal/httpapi"
 	"github.com/cairn-workspaces/cairn/internal/wire"
-)
-
-// The codes of refusals.
-const (
-	ErrUnauthorized cairn.Code = "UNAUTHORIZED"
-	ErrForbidden    cairn.Code = "FORBIDDEN"
 )
 
 // Scope is how much a token allows. Each includes those before it.
@@ -89,14 +84,14 @@ func (g Grant) Need(scope Scope, workspace string) error {
 	if workspace != All {
 		where = "this workspace"
 	}
-	return &cairn.Error{Code: ErrForbidden, Message: fmt.Sprintf("this takes a token with %s scope for %s", scope, where)}
+	return &cairn.Error{Code: httpapi.ErrForbidden, Message: fmt.Sprintf("this takes a token with %s scope for %s", scope, where)}
 }
 
 // Renewed returns the grant with a fresh life. Only a sandbox's can be renewed: any other
 // that leaked would never end.
 func (g Grant) Renewed() (Grant, error) {
 	if g.Scope != Write || g.Workspace == All {
-		return g, &cairn.Error{Code: ErrForbidden, Message: "only a write token for one workspace can be renewed; mint another"}
+		return g, &cairn.Error{Code: httpapi.ErrForbidden, Message: "only a write token for one workspace can be renewed; mint another"}
 	}
 	now := time.Now().UTC().Truncate(time.Second)
 	g.IssuedAt, g.ExpiresAt = now, now.Add(g.ExpiresAt.Sub(g.IssuedAt))
@@ -157,4 +152,15 @@ func (a *Authority) Verify(token string) (Grant, error) {
 }
 
 // Unauthorized refuses a request for its token.
-func Unauthorized(message string) error { return &cairn.Error{Code: ErrUnauthorized, Message: message} }
+func Unauthorized(message string) error {
+	return &cairn.Error{Code: httpapi.ErrUnauthorized, Message: message}
+}
+
+// IDOf returns the id in a token, or the text itself if that is no token.
+func IDOf(text string) string {
+	var c claims
+	if _, _, err := jwt.NewParser().ParseUnverified(text, &c); err == nil {
+		return c.ID
+	}
+	return text
+}

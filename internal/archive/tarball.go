@@ -38,15 +38,21 @@ func (p Packer) Ensure(ctx context.Context, tree *listing.Node, layer pack.Layer
 	if found || err != nil {
 		return tarball, nil, err
 	}
-	tarball.Object = pack.NewTarball(layer)
-	placed, err := p.write(ctx, &tarball, Layer(tree, layer))
+	return p.Write(ctx, tree, pack.NewTarball(layer))
+}
+
+// Write is Ensure for a new tarball, which is to be the given object.
+func (p Packer) Write(ctx context.Context, tree *listing.Node, object pack.Object) (wslog.Tarball, *listing.Node, error) {
+	part := Layer(tree, object.Layer)
+	tarball := wslog.Tarball{Object: object, Digest: Digest(part)}
+	placed, err := p.write(ctx, &tarball, part)
 	if err != nil {
 		err = fmt.Errorf("write the archive %s: %w", tarball.Object.Name(p.Reader.Workspace), err)
 	}
 	return tarball, placed, err
 }
 
-// Find is Ensure without the writing. What it does not find has only its digest.
+// Find is Ensure without the writing.
 func (p Packer) Find(ctx context.Context, tree *listing.Node, layer pack.Layer, known ...*wslog.Archive) (_ wslog.Tarball, found bool, _ error) {
 	part := Layer(tree, layer)
 	if layer == pack.DepsLayer && len(part.Children) == 0 {
@@ -63,7 +69,7 @@ func (p Packer) Find(ctx context.Context, tree *listing.Node, layer pack.Layer, 
 			}
 		}
 	}
-	return wslog.Tarball{Digest: digest}, false, nil
+	return wslog.Tarball{}, false, nil
 }
 
 // ErrOvertaken means that the tree's version of a file is out of reach. A newer tree may do.

@@ -45,14 +45,11 @@ type Filter struct {
 	Contains string // in the name
 	Labels   map[string]string
 	Mode     cairn.Mode
-	Degraded bool
-	Rescued  bool
-	After    string
-	Limit    int
+	// Only fleet.List goes by these two, as it must ask the store first.
+	Degraded, Rescued bool
+	After             string
+	Limit             int
 }
-
-// A pod's word counts while its claim is the newest.
-const isDegraded = `CASE WHEN reporter = claim THEN degraded ELSE 0 END`
 
 // arguments numbers the placeholders of a statement that is put together.
 type arguments []any
@@ -86,31 +83,26 @@ func (c *Catalog) Workspaces(ctx context.Context, f Filter) ([]Workspace, error)
 	if f.Mode != "" {
 		where += " AND mode = " + args.add(text(string(f.Mode)))
 	}
-	if f.Degraded {
-		where += " AND " + isDegraded + " = 1"
-	}
-	if f.Rescued {
-		where += " AND rescued > 0"
-	}
 	if where += " ORDER BY name"; f.Limit > 0 {
 		where += " LIMIT " + args.add(f.Limit)
 	}
 	type row struct {
 		Workspace
-		reporter      uint64
-		attachedUntil time.Time
+		reporter, attached uint64
+		attachedUntil      time.Time
 	}
 	rows, err := query(ctx, c, func(w *row) []any {
 		return []any{
 			&w.Name, moment{&w.CreatedAt}, &w.FirstMode, &w.Entries, &w.Checkpoints, &w.Mode, moment{&w.ModeSince}, &w.Commit, &w.PublishedCommit, &w.PublishedTag, &w.Rescued,
-			&w.Size, moment{&w.SavedAt}, &w.Claim, &w.reporter, &w.Degraded, &w.Cause, &w.Pending, moment{&w.UndurableSince}, moment{&w.LastContact}, moment{&w.attachedUntil},
+			&w.Size, moment{&w.SavedAt}, &w.Claim, &w.reporter, &w.Degraded, &w.Cause, &w.Pending, moment{&w.UndurableSince}, moment{&w.LastContact}, &w.attached, moment{&w.attachedUntil},
 		}
 	}, `SELECT name, created_at, first_mode, entries, checkpoints, mode, mode_since, head_commit, published_commit, published_tag, rescued,
-		size, saved_at, claim, reporter, degraded, cause, pending, undurable_since, last_contact, attached_until FROM workspaces WHERE `+where, args...)
+		size, saved_at, claim, reporter, degraded, cause, pending, undurable_since, last_contact, attached, attached_until FROM workspaces WHERE `+where, args...)
 	workspaces := make([]Workspace, len(rows))
 	for i, w := range rows {
-		if w.Attached, w.Labels = time.Now().Before(w.attachedUntil), map[string]string{}; w.reporter != w.Claim || w.Claim == 0 {
-			w.Degraded, w.Cause, w.Pending, w.UndurableSince, w.Attached = false, "", 0, time.Time{}, false
+		w.Attached, w.Labels = w.attached == w.Claim && time.Now().Before(w.attachedUntil), map[string]string{}
+		if w.reporter != w.Claim { // a pod's word counts while its claim is the newest
+			w.Degraded, w.Cause, w.Pending, w.UndurableSince = false, "", 0, time.Time{}
 		}
 		workspaces[i] = w.Workspace
 	}
@@ -139,9 +131,20 @@ func (c *Catalog) addLabels(ctx context.Context, workspaces []Workspace) error {
 	return nil
 }
 
-// Names returns the names of all rows.
-func (c *Catalog) Names(ctx context.Context) ([]string, error) {
-	return query(ctx, c, func(name *string) []any { return []any{name} }, `SELECT name FROM workspaces`)
+// Names returns those of some names that have rows or, given none, all that have.
+func (c *Catalog) Names(ctx context.Context, among []string) ([]string, error) {
+	var args arguments
+	statement := `SELECT name FROM workspaces`
+	if len(among) > 0 {
+		statement += " WHERE name IN " + args.list(among)
+	}
+	return query(ctx, c, func(name *string) []any { return []any{name} }, statement, args...)
+}
+
+// SetFirstMode sets the mode of a workspace that has no history yet.
+func (c *Catalog) SetFirstMode(ctx context.Context, name string, mode cairn.Mode) error {
+	_, err := c.exec(ctx, `UPDATE workspaces SET first_mode = $2, mode = $2 WHERE name = $1 AND entries = 0`, name, string(mode))
+	return err
 }
 
 // Add makes a row, and reports whether it is new.
@@ -184,15 +187,27 @@ func (c *Catalog) Update(ctx context.Context, s *cairn.Summary) error {
 	return err
 }
 
-// Report records what a pod says of itself, unless a newer pod has spoken.
+// Report records what a pod says of itself, if its claim is the newest.
 func (c *Catalog) Report(ctx context.Context, workspace string, h cairn.Health) error {
-	_, err := c.exec(ctx, `UPDATE workspaces SET reporter = $2, degraded = $3, cause = $4, pending = $5, undurable_since = $6, last_contact = $7 WHERE name = $1 AND reporter <= $2`,
+	_, err := c.exec(ctx, `UPDATE workspaces SET reporter = $2, degraded = $3, cause = $4, pending = $5, undurable_since = $6, last_contact = $7 WHERE name = $1 AND claim IN ($2, 0)`,
 		workspace, int64(h.Claim), number(h.Degraded), text(h.Cause), h.Pending, millis(h.UndurableSince), millis(time.Now()))
 	return err
 }
 
-// Attach records until when the pod that made a claim is taken to be waiting for commands.
-func (c *Catalog) Attach(ctx context.Context, workspace string, claim uint64, until time.Time) error {
-	_, err := c.exec(ctx, `UPDATE workspaces SET reporter = $2, attached_until = $3, last_contact = $4 WHERE name = $1 AND reporter <= $2`, workspace, int64(claim), millis(until), millis(time.Now()))
-	return err
+// Attach records until when a pod is taken to be waiting for commands, and reports whether its claim is the newest.
+func (c *Catalog) Attach(ctx context.Context, workspace string, claim uint64, until time.Time) (bool, error) {
+	return c.exec(ctx, `UPDATE workspaces SET attached = $2, attached_until = $3, last_contact = $4 WHERE name = $1 AND claim = $2`, workspace, int64(claim), millis(until), millis(time.Now()))
+}
+
+// Counts are of the rows as they stand.
+type Counts struct{ All, Degraded, Rescued int }
+
+// Count counts the workspaces.
+func (c *Catalog) Count(ctx context.Context) (Counts, error) {
+	rows, err := query(ctx, c, func(n *Counts) []any { return []any{&n.All, &n.Degraded, &n.Rescued} },
+		`SELECT COUNT(*), COUNT(CASE WHEN degraded = 1 AND reporter = claim THEN 1 END), COUNT(CASE WHEN rescued > 0 THEN 1 END) FROM workspaces`)
+	if err != nil {
+		return Counts{}, err
+	}
+	return rows[0], nil
 }

@@ -110,7 +110,7 @@ paths, 4 saved on a rescued branch, 5 captured but not yet in the store.`,
 	root.Flags().BoolVarP(&version, "version", "v", false, "print the version")
 	flags := root.PersistentFlags()
 	flags.StringVarP(&a.dir, "directory", "C", ".", "act as if started in `DIR`")
-	flags.StringVar(&a.options.Store, "store", "", "a directory or s3://bucket/prefix (CAIRN_STORE)")
+	flags.StringVar(&a.options.Store, "store", "", "a directory, s3://bucket/prefix, or a server (CAIRN_STORE)")
 	flags.StringVarP(&a.options.Workspace, "workspace", "w", "", "the workspace's `NAME` (CAIRN_WORKSPACE)")
 	flags.StringVar(&a.options.Home, "home", "", "the `DIR` for local state (CAIRN_HOME)")
 	flags.StringVar(&a.options.FallbackStore, "fallback-store", "", "the `STORE` for archives (CAIRN_FALLBACK_STORE)")
@@ -121,7 +121,7 @@ paths, 4 saved on a rescued branch, 5 captured but not yet in the store.`,
 	_ = root.MarkPersistentFlagDirname("home")
 	_ = root.RegisterFlagCompletionFunc("workspace", a.completeWorkspace)
 	_ = root.RegisterFlagCompletionFunc("mode", cobra.FixedCompletions(modes, cobra.ShellCompDirectiveNoFileComp))
-	root.AddCommand(a.run(), a.hook(), a.mode(), a.parity(), a.checkpoint(), a.restore(), a.status(), a.log(), a.show(), a.diff(), a.ls(), a.cat(),
+	root.AddCommand(a.run(), a.serve(), a.token(), a.hook(), a.mode(), a.parity(), a.checkpoint(), a.restore(), a.status(), a.log(), a.show(), a.diff(), a.ls(), a.cat(),
 		a.rollback(), a.revert(), a.undo(), a.merge(), a.branch(), a.tag(), a.publish(), a.release(), a.fork(), a.move(), a.export(), a.snapshot(),
 		a.workspaces(), a.verify(), a.doctor(), a.version())
 	root.InitDefaultCompletionCmd()

@@ -6,12 +6,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cairn-workspaces/cairn"
+	"github.com/cairn-workspaces/cairn/internal/fleet"
 )
 
 var modes = []string{string(cairn.GitOnly), string(cairn.DualShadow), string(cairn.S3)}
 
 func (a *app) mode() *cobra.Command {
-	return &cobra.Command{
+	var rollout fleet.Rollout
+	command := &cobra.Command{
 		Use:   "mode [MODE]",
 		Short: "Show or set the sync mode",
 		Long: `Show or set where the workspace's saves go. A running pod keeps its mode until its next
@@ -41,4 +43,11 @@ start, and CAIRN_MODE overrides it. No switch loses anything.
 			})
 		}),
 	}
+	a.forCohort(command, &rollout.Cohort, func(ctx context.Context, args []string) error {
+		rollout.Mode = cairn.Mode(argument(args, 0))
+		return a.rollOut(ctx, rollout)
+	})
+	command.Flags().BoolVarP(&rollout.DryRun, "dry-run", "n", false, "list what would change in the cohort")
+	command.Flags().BoolVar(&rollout.Force, "force", false, "allow more than 10 workspaces in dual_shadow")
+	return command
 }

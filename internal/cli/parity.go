@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cairn-workspaces/cairn"
+	"github.com/cairn-workspaces/cairn/internal/fleet"
 )
 
 func (a *app) parity() *cobra.Command {
@@ -28,6 +29,8 @@ than one checkpoint, or if the mode wants an archive that is not there.`,
 		}),
 	}
 	command.Flags().DurationVar(&window, "since", cairn.DefaultParityWindow, "count the checkpoints of this long")
+	var cohort fleet.Cohort
+	a.forCohort(command, &cohort, func(ctx context.Context, _ []string) error { return a.cohortParity(ctx, cohort, window) })
 	return command
 }
 

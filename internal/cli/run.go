@@ -1,18 +1,14 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"io"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/cairn-workspaces/cairn"
 	"github.com/cairn-workspaces/cairn/internal/daemon"
@@ -22,7 +18,7 @@ import (
 type runner struct {
 	*app
 	daemon.Config
-	logFormat, logLevel, logFile string
+	logging
 }
 
 func (a *app) run() *cobra.Command {
@@ -50,10 +46,10 @@ flags can be set by a variable too: --stop-timeout by CAIRN_STOP_TIMEOUT, and so
 				a.exitCode, err = daemon.Init()
 				return err
 			}
-			if err := r.complete(command.LocalNonPersistentFlags()); err != nil {
+			if err := completeFlags(command.LocalNonPersistentFlags()); err != nil {
 				return err
 			}
-			return a.here(r.serve)(command, args)
+			return a.here(r.start)(command, args)
 		},
 	}
 	flags := command.Flags()
@@ -76,28 +72,11 @@ flags can be set by a variable too: --stop-timeout by CAIRN_STOP_TIMEOUT, and so
 	flags.DurationVar(&r.ArchiveBudget, "archive-budget", r.ArchiveBudget, "the time for the last archive")
 	flags.StringVar(&r.AfterRollback, "after-rollback", "", "run this shell `COMMAND` after a rollback, revert or merge")
 	flags.StringVar(&r.SnapshotsDir, "snapshots-dir", "", "the `DIR` for build snapshots (default: .snapshots beside the directory)")
-	flags.StringVar(&r.logFormat, "log-format", "", "json or text (default: text on a terminal)")
-	flags.StringVar(&r.logLevel, "log-level", "", "debug, info, warn or error (default: info, but error beside CMD on a terminal)")
-	flags.StringVar(&r.logFile, "log-file", "", "append the log to `FILE` instead of standard error")
+	r.addLogFlags(flags, "info, but error beside CMD on a terminal")
 	return command
 }
 
-// complete gives each flag that is not set its variable's value, and checks the numbers.
-func (r *runner) complete(flags *pflag.FlagSet) (err error) {
-	flags.VisitAll(func(flag *pflag.Flag) {
-		variable := "CAIRN_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		if value := os.Getenv(variable); value != "" && !flag.Changed && flag.Name != "help" && flag.Value.Set(value) != nil {
-			err = usagef("%s is %q, and must be like %s", variable, value, flag.DefValue)
-		}
-		value := flag.Value.String()
-		if kind := flag.Value.Type(); err == nil && (kind == "duration" || kind == "int") && (value == "0s" || value == "0" || value[0] == '-') {
-			err = usagef("--%s or %s is %s, and must be above zero", flag.Name, variable, value)
-		}
-	})
-	return err
-}
-
-func (r *runner) serve(ctx context.Context, w *cairn.Workspace, command []string) (err error) {
+func (r *runner) start(ctx context.Context, w *cairn.Workspace, command []string) (err error) {
 	r.Command, r.Token = command, r.options.Token
 	if r.Dir, err = filepath.Abs(r.dir); err != nil {
 		return err
@@ -118,7 +97,11 @@ func (r *runner) serve(ctx context.Context, w *cairn.Workspace, command []string
 			return usagef("%s is %s, where it would be saved as work; keep it outside the workspace", flag, path)
 		}
 	}
-	if r.Logger, err = r.logger(); err != nil {
+	level := "info"
+	if len(command) > 0 { // lines would tear through its screen
+		level = "error"
+	}
+	if r.Logger, err = r.logger(r.errPaint.terminal, level); err != nil {
 		return err
 	}
 	settle()
@@ -131,32 +114,6 @@ func (r *runner) serve(ctx context.Context, w *cairn.Workspace, command []string
 		return err
 	}
 	return r.present(result.Last, err, func() {})
-}
-
-func (r *runner) logger() (*slog.Logger, error) {
-	out, format, level := io.Writer(os.Stderr), "json", "info"
-	if r.logFile != "" {
-		file, err := os.OpenFile(r.logFile, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-		if err != nil {
-			return nil, usagef("--log-file: %v", err)
-		}
-		out = file
-	} else if r.errPaint.terminal {
-		if format = "text"; len(r.Command) > 0 { // lines would tear through its screen
-			level = "error"
-		}
-	}
-	var least slog.Level
-	if least.UnmarshalText([]byte(cmp.Or(r.logLevel, level))) != nil {
-		return nil, usagef("the log level %q is not debug, info, warn or error", r.logLevel)
-	}
-	switch options := (&slog.HandlerOptions{Level: least}); cmp.Or(r.logFormat, format) {
-	case "json":
-		return slog.New(slog.NewJSONHandler(out, options)), nil
-	case "text":
-		return slog.New(slog.NewTextHandler(out, options)), nil
-	}
-	return nil, usagef("the log format %q is not json or text", r.logFormat)
 }
 
 func within(dir, path string) bool {

@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -10,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/cairn-workspaces/cairn"
+	"github.com/cairn-workspaces/cairn/internal/httpapi"
 )
 
 const maxBody = 1 << 20
@@ -158,50 +158,21 @@ func decode(w http.ResponseWriter, r *http.Request, into any) bool {
 	return err == nil
 }
 
-// statuses gives each code its HTTP status. The first that matches counts.
-var statuses = []struct {
-	status int
-	codes  []cairn.Code
-}{
-	{http.StatusOK, []cairn.Code{cairn.ErrIncomplete}},
-	{http.StatusBadRequest, []cairn.Code{cairn.ErrInvalid}},
-	{http.StatusUnauthorized, []cairn.Code{errUnauthorized}},
-	{http.StatusNotFound, []cairn.Code{cairn.ErrNotFound}},
-	{http.StatusConflict, []cairn.Code{cairn.ErrRescued, cairn.ErrConflict, cairn.ErrHeadMoved, cairn.ErrNameTaken, cairn.ErrEmptyDirectory}},
-	{http.StatusServiceUnavailable, []cairn.Code{cairn.ErrNotDurable, cairn.ErrStore, cairn.ErrHistoryMissing, cairn.ErrDiskFull, cairn.ErrInterrupted, errNotReady}},
-}
-
-func statusOf(err error) int {
-	if err == nil {
-		return http.StatusOK
-	}
-	for _, row := range statuses {
-		for _, code := range row.codes {
-			if errors.Is(err, code) {
-				return row.status
-			}
-		}
-	}
-	return http.StatusInternalServerError
-}
-
 func fail(w http.ResponseWriter, err error) { answer(w, nil, err) }
 
-func answer(w http.ResponseWriter, result any, err error) { answerWith(w, statusOf(err), result, err) }
+func answer(w http.ResponseWriter, result any, err error) {
+	answerWith(w, httpapi.Status(err), result, err)
+}
 
 // answerWith sends a result. One that comes with an error gets that error's code and message.
 func answerWith(w http.ResponseWriter, status int, result any, err error) {
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
 	if err != nil {
-		failure, _ := errors.AsType[*cairn.Error](err)
-		failure = cmp.Or(failure, &cairn.Error{Code: cairn.ErrFailed, Message: err.Error()})
+		failure := cairn.AsError(err)
 		var fields map[string]any
 		if object, err := json.Marshal(result); err != nil || json.Unmarshal(object, &fields) != nil || fields == nil {
 			fields = map[string]any{}
 		}
 		fields["code"], fields["message"], result = failure.Code, failure.Message, fields
 	}
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(result) // the caller has gone
+	httpapi.Write(w, status, result)
 }

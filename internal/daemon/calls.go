@@ -5,15 +5,9 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"net/http"
-	"strings"
 
 	"github.com/cairn-workspaces/cairn"
-)
-
-// The codes of refusals that are the daemon's own.
-const (
-	errUnauthorized cairn.Code = "UNAUTHORIZED"
-	errNotReady     cairn.Code = "NOT_READY"
+	"github.com/cairn-workspaces/cairn/internal/httpapi"
 )
 
 // call is a request that needs the pod.
@@ -29,7 +23,7 @@ func (d *daemon) admit(local bool, next call) http.HandlerFunc {
 				message = "this pod has no token, so its API answers only on its socket; start it with CAIRN_TOKEN set"
 			}
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			fail(w, &cairn.Error{Code: errUnauthorized, Message: message})
+			fail(w, &cairn.Error{Code: httpapi.ErrUnauthorized, Message: message})
 			return
 		}
 		if local {
@@ -50,17 +44,13 @@ func (d *daemon) admit(local bool, next call) http.HandlerFunc {
 
 func (d *daemon) notReady() error {
 	if d.stopping.Load() {
-		return &cairn.Error{Code: errNotReady, Message: "the pod is stopping; if it was ready, it makes a last checkpoint itself"}
+		return &cairn.Error{Code: httpapi.ErrNotReady, Message: "the pod is stopping; if it was ready, it makes a last checkpoint itself"}
 	}
-	return &cairn.Error{Code: errNotReady, Message: "the pod has not finished its restore; wait for /readyz"}
+	return &cairn.Error{Code: httpapi.ErrNotReady, Message: "the pod has not finished its restore; wait for /readyz"}
 }
 
 func (d *daemon) authorized(r *http.Request) bool {
-	_, given, basic := r.BasicAuth()
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); !basic && strings.EqualFold(scheme, "Bearer") {
-		given = token
-	}
-	have, want := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(d.Token))
+	have, want := sha256.Sum256([]byte(httpapi.Token(r))), sha256.Sum256([]byte(d.Token))
 	return d.Token != "" && subtle.ConstantTimeCompare(have[:], want[:]) == 1
 }
 

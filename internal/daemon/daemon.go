@@ -5,18 +5,15 @@ package daemon
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/cairn-workspaces/cairn"
+	"github.com/cairn-workspaces/cairn/internal/httpapi"
 )
 
 // Config says how to run.
@@ -79,7 +76,7 @@ func Run(ctx context.Context, w *cairn.Workspace, config Config) (Result, error)
 	}
 	defer d.serve(socket, d.routes(true))()
 	if d.Listen != "" {
-		listener, err := listenTCP(d.Listen)
+		listener, err := httpapi.Listen(d.Listen)
 		if err != nil {
 			return Result{}, err
 		}
@@ -129,22 +126,4 @@ func (d *daemon) serve(listener net.Listener, handler http.Handler) (shut func()
 			_ = server.Close()
 		}
 	}
-}
-
-func listenTCP(address string) (net.Listener, error) {
-	if !strings.Contains(address, ":") {
-		address = ":" + address
-	}
-	if strings.HasPrefix(address, ":") {
-		address = "127.0.0.1" + address
-	}
-	listener, err := net.Listen("tcp", address)
-	if err == nil {
-		return listener, nil
-	}
-	code := cairn.ErrInvalid
-	if _, ofSystem := errors.AsType[*os.SyscallError](err); ofSystem {
-		code = cairn.ErrFailed
-	}
-	return nil, &cairn.Error{Code: code, Message: fmt.Sprintf("%v; give --listen a free PORT or HOST:PORT", err)}
 }

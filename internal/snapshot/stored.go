@@ -18,16 +18,7 @@ func (m *maker) fromStore(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	selector, err := newSelector(m.Selection, func(path string) ([]byte, error) {
-		switch file := stored.Tree.Find(path); {
-		case file == nil:
-			return nil, nil
-		case !file.IsFile() || file.Size > maxRules:
-			return nil, errors.New("in a checkpoint it must be a regular file, of at most 4 MiB")
-		default:
-			return stored.Reader.Load(ctx, file.Pieces)
-		}
-	})
+	selector, err := storedSelector(ctx, stored, m.Selection)
 	if err != nil {
 		return err
 	}
@@ -50,4 +41,26 @@ func (m *maker) fromStore(ctx context.Context) error {
 
 func (m *maker) leftOut(path, reason string) {
 	m.description.LeftOut = append(m.description.LeftOut, Note{Path: wire.Path(path), Reason: reason})
+}
+
+func storedSelector(ctx context.Context, stored Stored, selection Selection) (*selector, error) {
+	return newSelector(selection, func(path string) ([]byte, error) {
+		switch file := stored.Tree.Find(path); {
+		case file == nil:
+			return nil, nil
+		case !file.IsFile() || file.Size > maxRules:
+			return nil, errors.New("in a checkpoint it must be a regular file, of at most 4 MiB")
+		default:
+			return stored.Reader.Load(ctx, file.Pieces)
+		}
+	})
+}
+
+// Select returns what a snapshot of a checkpoint would hold.
+func Select(ctx context.Context, stored Stored, selection Selection) (*listing.Node, error) {
+	selector, err := storedSelector(ctx, stored, selection)
+	if err != nil {
+		return nil, err
+	}
+	return selector.prune("", stored.Tree, func(_, _ string) {}), nil
 }

@@ -40,6 +40,8 @@ type Remote struct {
 	Path string
 	// Make creates the store if it is missing, where that is Cairn's to do.
 	Make func() error
+	// Linker is set if it can make links.
+	Linker store.Linker
 	// Retrying, if set, returns the store with another policy for its retries.
 	Retrying func(store.Policy) store.Store
 }

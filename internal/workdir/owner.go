@@ -80,6 +80,9 @@ func (d *Dir) hold(claim *wslog.Entry) {
 	d.State.Holds, d.State.Lineage.Claim, d.State.Claiming = claim.Number, claim.Number, wire.ID{}
 }
 
+// Seed fills the directory of a new workspace, and returns the mode that it is to have, if any.
+type Seed func() (wslog.Mode, error)
+
 // Started is how a directory came to be a pod's.
 type Started struct {
 	// Restored is nil if the disk was kept as it is.
@@ -90,10 +93,10 @@ type Started struct {
 	Succeeds bool
 }
 
-// Start makes the disk the workspace's present, and claims it. Seed fills the directory
-// of a new workspace. A directory that has work waiting under another's newer claim is
+// Start makes the disk the workspace's present, and claims it. A directory
+// that has work waiting under another's newer claim is
 // left as it is, and does not claim.
-func (d *Dir) Start(ctx context.Context, options RestoreOptions, seed func() error) (*Started, error) {
+func (d *Dir) Start(ctx context.Context, options RestoreOptions, seed Seed) (*Started, error) {
 	started := new(Started)
 	keep, claim, err := d.resume(ctx)
 	if err == nil && !keep {
@@ -140,14 +143,18 @@ func (d *Dir) resume(ctx context.Context) (keep, claim bool, err error) {
 	return d.Owns() && !d.State.Log.Claim.Ended, true, nil
 }
 
-func (d *Dir) restoreOrSeed(ctx context.Context, options RestoreOptions, seed func() error, started *Started) (err error) {
+func (d *Dir) restoreOrSeed(ctx context.Context, options RestoreOptions, seed Seed, started *Started) (err error) {
 	if started.Restored, err = d.Restore(ctx, options); err != nil || started.Restored.Version.Entry != 0 {
 		return err
 	}
-	if err := seed(); err != nil {
+	mode, err := seed()
+	if err != nil {
 		return err
 	}
-	saved, err := d.Save(ctx, SaveOptions{Author: options.Author, Automatic: true, AllowEmpty: true})
+	override := d.Mode
+	d.Mode = cmp.Or(override, mode)
+	saved, err := d.Save(ctx, SaveOptions{Author: options.Author, Automatic: true, AllowEmpty: true, Mode: mode})
+	d.Mode = override
 	if err == nil && saved.Outage != nil {
 		err = saved.Outage
 	}

@@ -49,7 +49,7 @@ func (d *Dir) recoverLatest(ctx context.Context, author gitview.Author) (latest 
 			return wslog.State{}, nil, fmt.Errorf("%w: %w", ErrPendingUnknown, err)
 		}
 		if entry != nil {
-			recovered = append(recovered, Recovered{Writer: pending[i].Writer, Branch: entry.Save.Branch, Partial: pending[i].Archive.Partial})
+			recovered = append(recovered, Recovered{Writer: pending[i].Writer, Branch: entry.Save.Branch, Partial: pending[i].Archive.Partial && !pending[i].SameDeps})
 		}
 		_ = d.Log.Unmark(ctx, pending[i].Captures)
 		latest, err = d.Latest(ctx)
@@ -160,13 +160,14 @@ func (d *Dir) proposalOf(ctx context.Context, marker *wslog.Pending, author gitv
 	if err := d.describeLike(ctx, p, row, author); err != nil {
 		return nil, err
 	}
+	lasts := !marker.Archive.Partial && marker.Slot == (wire.ID{}) // a slot will be written again
 	switch {
-	case d.SyncMode() != wslog.S3 || marker.Archive.Partial:
+	case d.SyncMode() != wslog.S3 || !lasts:
 		p.Tree, err = d.unarchive(ctx, p.Tree, d.State.Saved)
 	default:
 		p.Archived = true
 	}
-	if !marker.Archive.Partial {
+	if lasts {
 		p.Archive = &marker.Archive
 	}
 	return p, err

@@ -36,6 +36,8 @@ type SaveOptions struct {
 	Automatic           bool
 	AllowEmpty          bool
 	LFSThreshold        int64 // zero keeps the workspace's
+	// Mode is for the first save of a workspace.
+	Mode wslog.Mode
 	// Release makes these files source from now on, and Unstick what these directories hold.
 	Release []wire.Path
 	Unstick []string
@@ -83,7 +85,7 @@ func (d *Dir) Save(ctx context.Context, options SaveOptions) (*Saved, error) {
 	}
 	delivered := d.State.Lineage.Checkpoint.Number != before
 
-	c := capture{Dir: d, options: options, settings: wslog.Settings{Released: options.Release}}
+	c := capture{Dir: d, options: options, settings: wslog.Settings{Released: options.Release, Mode: options.Mode}}
 	if options.LFSThreshold != d.State.Settings().LFSThreshold {
 		c.settings.LFSThreshold = options.LFSThreshold
 	}

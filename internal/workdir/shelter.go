@@ -28,6 +28,8 @@ type Shelter struct {
 	known  []*wslog.Archive
 	log    *wslog.Log
 	root   string
+	// sameDeps is set if no capture that waits has changed deps.
+	sameDeps bool
 }
 
 // Unsheltered returns the newest capture that waits, or zero if none does.
@@ -52,6 +54,11 @@ func (d *Dir) Shelter(config Config) (*Shelter, error) {
 		Writer: host, Last: state.Log.Last, LastID: state.Log.LastID, Parent: state.Lineage.Entry, Branch: state.Lineage.Branch, Claim: d.parent().Claim, Holder: state.Holds,
 	}}
 	s.log.Archives = cmp.Or(config.Archives.Store, config.Remote.Store)
+	s.sameDeps = !slices.ContainsFunc(state.Outbox, func(p *wslog.Proposal) bool {
+		return changesAny(state.Saved, p.Tree, func(c listing.Change) bool {
+			return c.Weight() > listing.Unseen && (c.Old != nil && c.Old.Class == pack.Deps || c.New != nil && c.New.Class == pack.Deps)
+		})
+	})
 	holdInline(s.log, state.Log.Last+1, state.Outbox)
 	for _, p := range state.Outbox {
 		if p.Intent == wslog.AsRefs {
@@ -104,9 +111,9 @@ func (s *Shelter) Write(ctx context.Context, safe func()) (*wslog.Archive, error
 	return made, nil
 }
 
-// NoteArchive remembers tarballs that a later archive may use again.
+// NoteArchive remembers tarballs that a later archive may use again, if there are any.
 func (d *Dir) NoteArchive(made *wslog.Archive) error {
-	d.State.Archive, d.State.Marking = made, true
+	d.State.Archive, d.State.Marking = cmp.Or(made, d.State.Archive), true
 	return d.folder.Save(d.State)
 }
 

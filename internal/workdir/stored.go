@@ -120,27 +120,29 @@ func (f *Fleet) HasEntry(ctx context.Context, workspace string, number uint64) (
 	return err == nil, err
 }
 
-// Accept creates an entry for a writer elsewhere, if it is a sound next entry. See
+// Accept creates an entry for a writer elsewhere, if it is a sound next entry, and returns the
+// states on both sides of it. See
 // wslog.Log.Admit. One whose number is taken fails with store.ErrExists.
-func (s *Stored) Accept(ctx context.Context, number uint64, data []byte, trusted bool) (state wslog.State, err error) {
+func (s *Stored) Accept(ctx context.Context, number uint64, data []byte, trusted bool) (before, after wslog.State, err error) {
 	log, name := s.Log(), pack.Object{Entry: number}.Name(s.name)
 	// An entry that follows the one known here needs no request but its own creation.
-	if state = s.known(); number > state.Last+1 {
-		if state, err = s.latest(ctx, log); err != nil {
-			return state, err
+	if before = s.known(); number > before.Last+1 {
+		if before, err = s.latest(ctx, log); err != nil {
+			return wslog.State{}, after, err
 		}
 	}
 	switch {
-	case number <= state.Last:
-		return state, &store.Error{Op: "create", Name: name, Err: store.ErrExists}
-	case number > state.Last+1:
-		return state, wslog.ErrReplaced
+	case number <= before.Last:
+		err = &store.Error{Op: "create", Name: name, Err: store.ErrExists}
+	case number > before.Last+1:
+		err = wslog.ErrReplaced
+	default:
+		if after, err = log.Admit(ctx, before, data, trusted); err == nil {
+			err = s.fleet.cached.Create(ctx, name, data)
+		}
 	}
-	if state, err = log.Admit(ctx, state, data, trusted); err != nil {
-		return state, err
+	if err == nil {
+		s.learn(after)
 	}
-	if err = s.fleet.cached.Create(ctx, name, data); err == nil {
-		s.learn(state)
-	}
-	return state, err
+	return before, after, err
 }

@@ -5,8 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
+	"path"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -20,6 +21,8 @@ const (
 	mostPending = 10_000
 	// mostCovered bounds Entry.Covers. Only a recent capture's marker can still be on its way.
 	mostCovered = 64
+
+	partialEnding = "-partial"
 )
 
 // Pending is the marker of an archive that no entry names: an outbox item that is
@@ -44,6 +47,10 @@ type Pending struct {
 	Settings Settings    `json:"settings,omitzero"`
 	Platform Platform    `json:"platform"`
 	Archive  Archive     `json:"archive"`
+	// SameDeps is set if the archive is partial only because its deps are its parent's.
+	SameDeps bool `json:"same_deps,omitempty"`
+	// Slot is set if the marker and its tarballs lie in Slots.
+	Slot wire.ID `json:"slot,omitzero"`
 	// Whole is the last marker with deps that a partial one replaces, if there is any.
 	Whole *Pending `json:"-"`
 }
@@ -62,17 +69,20 @@ func (p *Pending) Replaces(other *Pending) bool {
 	return slices.Contains(p.Captures, other.Capture()) && (p.Capture() != other.Capture() || other.Archive.Partial && !p.Archive.Partial)
 }
 
-// pendingName is the base name of a capture's marker.
-func pendingName(capture wire.ID, partial bool) string {
-	if partial {
-		return capture.String() + "-partial"
+// name returns the marker's base name.
+func (p *Pending) name() string {
+	switch {
+	case p.Slot != (wire.ID{}):
+		return p.Slot.String() + slotEnding
+	case p.Archive.Partial:
+		return p.Capture().String() + partialEnding
 	}
-	return capture.String()
+	return p.Capture().String()
 }
 
 func (l *Log) fallback() store.Store { return l.StoreOf(pack.Object{Layer: pack.RestLayer}) }
 
-func (l *Log) pendingDir() string { return l.Workspace + "/archives/pending" }
+func (l *Log) pendingDir() string { return PendingDir(l.Workspace) }
 
 // Mark stores a marker: its JSON in a frame.
 func (l *Log) Mark(ctx context.Context, p *Pending) error {
@@ -81,29 +91,36 @@ func (l *Log) Mark(ctx context.Context, p *Pending) error {
 	if err != nil {
 		return err
 	}
-	return store.Put(ctx, l.fallback(), l.pendingDir()+"/"+pendingName(p.Capture(), p.Archive.Partial), pack.AppendFrame(nil, text))
+	return store.Put(ctx, l.fallback(), l.pendingDir()+"/"+p.name(), pack.AppendFrame(nil, text))
 }
 
-// markers returns the base names of the markers, by capture.
-func (l *Log) markers(ctx context.Context) (map[string]wire.ID, error) {
+// markers returns the base names of the markers.
+func (l *Log) markers(ctx context.Context) (names []string, _ error) {
 	objects, err := l.fallback().List(ctx, l.pendingDir(), "", mostPending)
-	markers := map[string]wire.ID{}
 	for _, object := range objects {
 		var id wire.ID
-		if name := object.Name; id.UnmarshalText([]byte(name[:min(len(name), 2*len(id))])) == nil && (name == pendingName(id, true) || name == pendingName(id, false)) {
-			markers[name] = id
+		if id.UnmarshalText([]byte(strings.TrimSuffix(strings.TrimSuffix(object.Name, partialEnding), slotEnding))) == nil {
+			names = append(names, object.Name)
 		}
 	}
-	return markers, err
+	return names, err
 }
 
 // Unmark removes the markers of captures that are accounted for. One that stays costs
 // the next cold start a few reads, and no more.
 func (l *Log) Unmark(ctx context.Context, captures []wire.ID) error {
-	markers, err := l.markers(ctx)
+	names, err := l.markers(ctx)
+	byCapture := map[string][]string{}
+	for _, name := range slices.Backward(names) { // a partial one first
+		capture := strings.TrimSuffix(name, partialEnding)
+		if marker := new(Pending); strings.HasSuffix(name, slotEnding) && l.readPending(ctx, l.pendingDir()+"/"+name, marker) == nil {
+			capture = marker.Capture().String()
+		}
+		byCapture[capture] = append(byCapture[capture], name)
+	}
 	for _, capture := range captures { // a later marker is what accounts for an earlier one
-		for _, name := range []string{pendingName(capture, true), pendingName(capture, false)} {
-			if _, marked := markers[name]; marked && err == nil {
+		for _, name := range byCapture[capture.String()] {
+			if err == nil {
 				err = l.fallback().Delete(ctx, l.pendingDir()+"/"+name)
 			}
 		}
@@ -114,7 +131,7 @@ func (l *Log) Unmark(ctx context.Context, captures []wire.ID) error {
 // Pending returns the newest marker of each writer, oldest first. It is empty only
 // if the fallback store says that there is none.
 func (l *Log) Pending(ctx context.Context) ([]*Pending, error) {
-	for before := map[string]wire.ID{}; ; {
+	for before := []string{}; ; {
 		markers, err := l.markers(ctx)
 		if err != nil || len(markers) == 0 {
 			return nil, err
@@ -122,12 +139,12 @@ func (l *Log) Pending(ctx context.Context) ([]*Pending, error) {
 		all := make([]*Pending, 0, len(markers))
 		var group errgroup.Group
 		group.SetLimit(16)
-		for name, capture := range markers {
+		for _, name := range markers {
 			p := new(Pending)
 			all = append(all, p)
-			group.Go(func() error { return l.readPending(ctx, l.pendingDir()+"/"+name, capture, p) })
+			group.Go(func() error { return l.readPending(ctx, l.pendingDir()+"/"+name, p) })
 		}
-		if err := group.Wait(); errors.Is(err, store.ErrNotFound) && !maps.Equal(markers, before) {
+		if err := group.Wait(); errors.Is(err, store.ErrNotFound) && !slices.Equal(markers, before) {
 			before = markers
 			continue // its writer has replaced it
 		} else if err != nil {
@@ -138,7 +155,7 @@ func (l *Log) Pending(ctx context.Context) ([]*Pending, error) {
 		})
 		for _, p := range newest {
 			for _, other := range all {
-				if p.Archive.Partial && !other.Archive.Partial && p.Replaces(other) && (p.Whole == nil || other.Replaces(p.Whole)) {
+				if p.Archive.Partial && !p.SameDeps && !other.Archive.Partial && p.Replaces(other) && (p.Whole == nil || other.Replaces(p.Whole)) {
 					p.Whole = other
 				}
 			}
@@ -150,12 +167,12 @@ func (l *Log) Pending(ctx context.Context) ([]*Pending, error) {
 	}
 }
 
-func (l *Log) readPending(ctx context.Context, name string, capture wire.ID, p *Pending) error {
+func (l *Log) readPending(ctx context.Context, name string, p *Pending) error {
 	data, err := store.ReadAll(ctx, l.fallback(), name, maxDescription)
 	if err != nil {
 		return err
 	}
-	if err = decodePending(data, p); err == nil && p.Capture() != capture {
+	if err = decodePending(data, p); err == nil && p.name() != path.Base(name) {
 		err = wire.Corruptf("it is the marker of another capture")
 	}
 	if err != nil {

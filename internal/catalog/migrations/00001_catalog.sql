@@ -26,6 +26,9 @@ CREATE TABLE workspaces (
     pending          BIGINT NOT NULL DEFAULT 0,
     undurable_since  BIGINT NOT NULL DEFAULT 0,
     last_contact     BIGINT NOT NULL DEFAULT 0,
+
+    -- The claim of the pod that waits for commands.
+    attached         BIGINT NOT NULL DEFAULT 0,
     attached_until   BIGINT NOT NULL DEFAULT 0
 );
 

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/cairn-workspaces/cairn/internal/store"
 )
@@ -64,17 +65,14 @@ func (u *upload) Abort(context.Context) {
 	}
 }
 
-// Reserve asks for links to objects that can then be uploaded, again and again, while the
-// server is down. The server picks their names, or signs anew those that it picked before.
-func (s *Store) Reserve(ctx context.Context, workspace, ticket string, into any) error {
-	var reserved struct {
-		Links map[string]store.Link `json:"links"`
-		Slots any                   `json:"slots"`
-	}
-	reserved.Slots = into
-	err := s.Call(ctx, http.MethodPost, Prefix+"slots", url.Values{"name": {workspace}, "ticket": {ticket}}, nil, &reserved)
-	for name, link := range reserved.Links {
+// Reserve asks for links to a ticket's slots, which can then be uploaded again and again
+// while the server is down. It returns when they end, which is zero if the server has none to give.
+func (s *Store) Reserve(ctx context.Context, workspace, ticket string) (until time.Time, err error) {
+	var links map[string]store.Link
+	err = s.Call(ctx, http.MethodPost, Prefix+"slots", url.Values{"name": {workspace}, "ticket": {ticket}}, nil, &links)
+	for name, link := range links {
 		s.slots.Store(name, link)
+		until = link.Expires
 	}
-	return s.fail("link", workspace, err)
+	return until, s.fail("link", workspace, err)
 }
