@@ -51,5 +51,8 @@ func buildAndRun(m *testing.M) error {
 	}
 	defer s3Server.Close()
 	m.Run()
+	if postgres != nil {
+		postgres.Close()
+	}
 	return nil
 }

@@ -118,7 +118,9 @@ func TestFailingServerNeverDegrades(t *testing.T) {
 	t.Parallel()
 	reports := make(chan string, 100)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		reports <- r.Method + " " + r.URL.Path + " " + r.Header.Get("Authorization")
+		if r.Method == http.MethodPost {
+			reports <- r.Method + " " + r.URL.Path + " " + r.Header.Get("Authorization")
+		}
 		w.WriteHeader(http.StatusInternalServerError)
 	}))
 	defer server.Close()
@@ -127,7 +129,10 @@ func TestFailingServerNeverDegrades(t *testing.T) {
 	wantEqual(t, "report", <-reports, "POST /api/internal/projects/shop/checkpoints/record Bearer "+podToken)
 	server.Close()
 	m.turns("echo 1 >f", "echo 2 >f")
-	eventually(t, "a second report", func() bool { return len(p.logged("the server did not take")) > 1 })
+	eventually(t, "a second report", func() bool {
+		return p.metric(`work_duration_seconds_count{result="failed",work="report"}`) > 1
+	})
+	wantEqual(t, "warnings", len(p.logged("the server did not take")), 1)
 	wantEqual(t, "degrades", p.metric("degrades_total"), 0)
 	p.stop(exitDone)
 	wantEqual(t, "the log has the token", strings.Contains(p.logText(), podToken), false)
