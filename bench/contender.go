@@ -19,6 +19,7 @@ type contender struct {
 	restore   step
 	rollback  step // to where a working machine began
 	fork      step
+	read      step // the graph, and the last turn's diff
 
 	turnsStandAlone bool // a turn needs no first save
 	onlyReads       bool // a first save leaves the workspace as it is

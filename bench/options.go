@@ -16,6 +16,7 @@ type options struct {
 	repeats, turns, history   int
 	bigFileMB, scale          int
 	nfsFiles                  int
+	checkpoints, pods         int
 	seed                      uint64
 }
 
@@ -39,6 +40,8 @@ func parseOptions() options {
 	countFlag(&opts.bigFileMB, "big-mb", 5000, "size of the file in the bigfile job, in MB")
 	countFlag(&opts.scale, "scale", 10, "multiple of the files in the scale job")
 	countFlag(&opts.nfsFiles, "nfs-files", 1500, "source files in the snapshot-nfs job")
+	countFlag(&opts.checkpoints, "checkpoints", 10_000, "checkpoints in a long history")
+	countFlag(&opts.pods, "pods", 1000, "pods in the fleet job")
 	flag.Uint64Var(&opts.seed, "seed", 1, "seed of the edits")
 	flag.StringVar(&opts.workspace, "workspace", "", "`directory` with a .git and a node_modules, which is only read (default: build the reference workspace)")
 	flag.StringVar(&opts.scratch, "scratch", "", "work in this `directory` (default: on fresh ext4 images in $TMPDIR, which needs root)")

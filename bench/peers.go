@@ -92,6 +92,11 @@ func tarballPeer(name, compressor string) *contender {
 			git read-tree -u --reset HEAD~1
 			git commit --quiet --no-verify --message rollback
 			upload .git`),
+		read: script(functions + `
+			cd "$(mktemp -d "$STATE/read-XXXXXX")"
+			download .git
+			git log --graph --decorate --max-count=50 --format='%H %P %an %at %s'
+			git diff HEAD~1 HEAD`),
 		fork: script(`
 			again() {
 				s3 "$1.tar" --output "$STATE/fork$1.tar"
