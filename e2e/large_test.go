@@ -40,8 +40,8 @@ func TestDiffOfAHugeLineIsCut(t *testing.T) {
 	m.checkpoint()
 	m.overwrite("line.txt", 100<<20, []byte("b"))
 	// A limit on the data segment makes the kernel enforce the bound. It also counts the
-	// 128 MiB of addresses that the command reserves and never touches.
-	const bounded = "ulimit -d $((190000 + 131072)); GOMAXPROCS=2 cairn "
+	// 256 MiB of addresses that the command reserves and never touches.
+	const bounded = "ulimit -d $((190000 + 262144)); GOMAXPROCS=2 cairn "
 	unsaved := m.sh(bounded + "diff")
 	m.checkpoint()
 	for _, patch := range []string{unsaved, m.sh(bounded + "diff 1 2"), m.sh(bounded + "diff 1 2 --json")} {

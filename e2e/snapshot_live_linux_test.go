@@ -123,6 +123,7 @@ func TestSnapshotDoesNotWaitForALog(t *testing.T) {
 	t.Parallel()
 	m := newWorld(t).machine("echo '*.log' >.gitignore")
 	m.keepAppending("server.log")
+	time.Sleep(100 * time.Millisecond) // a directory that changed within a clock tick is rightly read again
 	for _, id := range []string{"1", "2"} {
 		before := m.read("server.log")
 		made := m.snapshot(id, "--all", "--timeout", "1ns") // any second round would be too late

@@ -10,12 +10,12 @@ import (
 var ballast []byte
 
 // tuneCollector suits the garbage collector to a short process whose heap is mostly
-// a listing that lives to the end. The heap may grow by a quarter and 32 MiB, so an
+// a listing that lives to the end. The heap may grow by an eighth and about 32 MiB, so an
 // ordinary turn needs no collection, and a large one stays close to what is live.
 func tuneCollector() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		ballast = make([]byte, 128<<20)
-		debug.SetGCPercent(25)
+		ballast = make([]byte, 256<<20)
+		debug.SetGCPercent(12)
 	}
 }
 
@@ -32,5 +32,12 @@ func settle() {
 	if ballast != nil {
 		ballast = nil
 		debug.SetGCPercent(100)
+	}
+}
+
+// loosenCollector suits a server, whose heap is mostly caches. Go's default would double them.
+func loosenCollector() {
+	if ballast != nil {
+		debug.SetGCPercent(25)
 	}
 }

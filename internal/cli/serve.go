@@ -99,7 +99,7 @@ func (s *serving) check() error {
 }
 
 func (s *serving) run(ctx context.Context) error {
-	settle()
+	loosenCollector()
 	log, err := s.logger(s.errPaint.terminal, "info")
 	if err != nil {
 		return err

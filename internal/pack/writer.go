@@ -18,7 +18,7 @@ const (
 	// MaxInline is the most that one Writer leaves for a log entry to carry.
 	MaxInline = 1 << 20
 	// uploads bounds the packs in flight, and with them the memory.
-	uploads = 4
+	uploads = 3
 )
 
 // Pack is a finished pack. Data is valid only until Upload returns.
