@@ -6,6 +6,9 @@
 // The cairn command is a thin layer over this package, and the two can be used on
 // one directory at the same time.
 //
+// A [Pod] keeps a directory saved as it changes, as cairn run does. [OpenStore] reads and
+// changes workspaces without their directories, and [Snapshots] freezes trees for builds.
+//
 // A nil error from Checkpoint means that the store alone can restore what the
 // directory held. Every other outcome is an [*Error], whose [Code] works with
 // [errors.Is].

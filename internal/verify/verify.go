@@ -257,13 +257,14 @@ func (c *checker) content(ctx context.Context, sizes map[pack.Object]int64) erro
 				}
 			}
 			var err error
-			if size, exists := sizes[object]; object.Layer != 0 {
+			switch size, exists := sizes[object]; {
+			case object.Layer != 0:
 				err = c.tarball(ctx, object, pieces, end)
-			} else if !exists {
+			case !exists:
 				err = wire.Corruptf("it is missing")
-			} else if size < end {
+			case size < end:
 				err = wire.Corruptf("it has %d bytes, and at least %d are needed", size, end)
-			} else if c.readData {
+			case c.readData:
 				err = c.object(ctx, object, pieces)
 			}
 			return c.note(object, first, err)
