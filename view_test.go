@@ -93,7 +93,7 @@ func TestPointersEqualGitLFS(t *testing.T) {
 
 	block := func(patterns ...string) string {
 		const attributes = " filter=lfs diff=lfs merge=lfs -text\n"
-		return "# cairn: large files (generated)\n" + strings.Join(patterns, attributes) + attributes + "# cairn: end\n"
+		return "# cairn: start (generated)\n" + strings.Join(patterns, attributes) + attributes + "/.gitattributes !filter\n# cairn: end\n"
 	}
 	p.write(treetest.Files{
 		".gitattributes": own + "\n" + block("/a.bin", "/large.txt"), "media/.gitattributes": block(`"/\\[x] \\*.PNG"`), "media/deeper/.gitattributes": block("/b.png"),

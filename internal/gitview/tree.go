@@ -1,7 +1,6 @@
 package gitview
 
 import (
-	"bytes"
 	"fmt"
 	"iter"
 	"slices"
@@ -20,10 +19,6 @@ const (
 	modeExecutable = 0o100755
 	modeSymlink    = 0o120000
 )
-
-// maxAttributes is the largest attributes file that the view adds its lines to.
-// A larger one is replaced by them.
-const maxAttributes = 1 << 20
 
 // Mode returns the mode that git gives a node.
 func Mode(node *listing.Node) uint32 {
@@ -73,18 +68,19 @@ type entry struct {
 }
 
 // Tree returns the bytes of a directory's tree object. If the directory holds
-// pointers, it also returns the attributes file that the tree names.
+// large files, it also returns the attributes file that the tree names.
 func Tree(dir *listing.Node, load Load) (tree, attributes []byte, err error) {
 	entries := make([]entry, 0, len(dir.Children)+1)
-	if attributes = attributeBlock(dir); attributes != nil {
+	if lines := largeLines(dir); lines != nil {
 		mode := uint32(modeFile)
-		if own := dir.Child(attributesFile); own.IsFile() && Shows(own) && own.Size <= maxAttributes {
-			lines, err := load(own)
+		if own := dir.Child(attributesFile); Shows(own) && AddsTo(own) {
+			content, err := load(own)
 			if err != nil {
 				return nil, nil, fmt.Errorf("read %s: %w", attributesFile, err)
 			}
-			// The newline is always added, so that taking the block out again gives the same bytes.
-			attributes, mode = bytes.Join([][]byte{lines, attributes}, []byte("\n")), Mode(own)
+			attributes, mode = withBlock(content, lines), Mode(own)
+		} else {
+			attributes = block(lines)
 		}
 		entries = append(entries, entry{attributesFile, mode, ObjectID("blob", attributes)})
 	}

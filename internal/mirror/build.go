@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -154,7 +155,7 @@ func (b *builder) checkpoints(state wslog.State, built *progress) error {
 			return err
 		}
 		for _, row := range rows {
-			if err := b.checkpoint(row); err != nil {
+			if err := b.checkpoint(state, row); err != nil {
 				return fmt.Errorf("checkpoint %d: %w", row.Number, err)
 			}
 		}
@@ -170,7 +171,7 @@ func (b *builder) checkpoints(state wslog.State, built *progress) error {
 	return nil
 }
 
-func (b *builder) checkpoint(row wslog.Checkpoint) error {
+func (b *builder) checkpoint(state wslog.State, row wslog.Checkpoint) error {
 	_, tree, err := b.log.Tree(b.ctx, row.Entry, b.held)
 	if err == nil {
 		err = b.tree(b.held.Tree, tree, row.Tree)
@@ -184,7 +185,10 @@ func (b *builder) checkpoint(row wslog.Checkpoint) error {
 	case err != nil:
 		return err
 	case len(entry.Save.Pushed) > 0:
-		return b.pushed(entry.Save.Pushed)
+		if err := b.pushed(entry.Save.Pushed); err != nil {
+			return err
+		}
+		return b.notePointers(state, row)
 	case entry.Save.Commit == "":
 		return nil
 	case !strings.HasPrefix(entry.Save.Commit, "tree "+row.Tree.String()+"\n"):
@@ -212,6 +216,42 @@ func (b *builder) pushed(pieces []pack.Piece) error {
 	return err
 }
 
+// notePointers records the LFS objects that a pushed checkpoint's commits name.
+func (b *builder) notePointers(state wslog.State, row wslog.Checkpoint) error {
+	var from wire.GitID
+	if row.Parent != 0 {
+		parents, err := b.log.History(b.ctx, state, row.Parent, row.Parent)
+		if err != nil || len(parents) == 0 {
+			return cmp.Or(err, wire.Corruptf("its parent is missing"))
+		}
+		from = parents[0].Commit
+	}
+	blobs, err := b.output(between(from, row.Commit), "rev-list", "--stdin", "--objects", "--no-object-names",
+		"--filter=object:type=blob", fmt.Sprint("--filter=blob:limit=", gitview.MaxPointer), "--filter-provided-objects")
+	if err != nil {
+		return asDamage(err)
+	}
+	objects, err := b.openObjects()
+	if err != nil {
+		return err
+	}
+	defer objects.close()
+	for line := range bytes.FieldsSeq(blobs) {
+		var id wire.GitID
+		if err := id.UnmarshalText(line); err != nil {
+			return err
+		}
+		blob, _, err := objects.small(id, gitview.MaxPointer)
+		if oid, _, isPointer := parsePointer(blob); isPointer {
+			err = b.repo.noteUpload(oid)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // tree writes the objects of a directory that the one written before lacks.
 func (b *builder) tree(old, now *listing.Node, id wire.GitID) error {
 	content, attributes, err := gitview.Tree(now, func(file *listing.Node) ([]byte, error) { return b.log.Reader.Load(b.ctx, file.Pieces) })
@@ -226,7 +266,7 @@ func (b *builder) tree(old, now *listing.Node, id wire.GitID) error {
 			before = nil
 		}
 		switch {
-		case !gitview.Shows(after) || after.GitID == (wire.GitID{}) || before != nil && before.GitID == after.GitID:
+		case !gitview.Shows(after) || after.GitID == (wire.GitID{}) || before != nil && before.GitID == after.GitID && before.Flags == after.Flags:
 		case after.IsDir():
 			err = b.tree(before, after, after.GitID)
 		case after.Kind == listing.Symlink:
@@ -255,7 +295,11 @@ func (b *builder) fetchBlobs() error {
 	content, err := b.log.Reader.Load(b.ctx, pieces)
 	for i := 0; i < len(b.blobs) && err == nil; i++ {
 		file := b.blobs[i]
-		err, content = b.add("blob", content[:file.Size], file.GitID), content[file.Size:]
+		blob := content[:file.Size]
+		if gitview.AddsTo(file) {
+			blob = gitview.Attributes(blob)
+		}
+		err, content = b.add("blob", blob, file.GitID), content[file.Size:]
 	}
 	b.blobs, b.bytes = b.blobs[:0], 0
 	return err
@@ -280,9 +324,13 @@ func (b *builder) refs(state wslog.State, built *progress) error {
 		}
 		for _, tag := range tags {
 			object := gitview.Tag(tag.Commit, tag.Name, tag.Tagger, tag.Time, tag.Message)
-			if built.Tags[tag.Name] = gitview.ObjectID("tag", object); b.add("tag", object, wire.GitID{}) != nil || !isRefName(tag.Name) {
+			if !isRefName(tag.Name) {
 				return wire.Corruptf("tag %q cannot be written", tag.Name)
 			}
+			if err := b.add("tag", object, wire.GitID{}); err != nil {
+				return err
+			}
+			built.Tags[tag.Name] = gitview.ObjectID("tag", object)
 		}
 	}
 	for name, id := range built.Tags {
@@ -298,9 +346,14 @@ func (b *builder) refs(state wslog.State, built *progress) error {
 	if err := b.flush(); err != nil {
 		return err
 	}
-	var refs []byte
+	// Git would pass over a ref whose commit is missing, and serve the rest as if that were all.
+	var refs, commits []byte
 	for _, name := range slices.Sorted(maps.Keys(ids)) {
 		refs = fmt.Appendf(refs, "%s %s\n", ids[name], name)
+		commits = fmt.Appendf(commits, "%s^{commit}\n", ids[name])
+	}
+	if err := b.pipe(bytes.NewReader(commits), nil, "rev-list", "--stdin", "--no-walk", "--quiet"); err != nil {
+		return asDamage(err)
 	}
 	return b.repo.write("packed-refs", refs)
 }

@@ -38,6 +38,21 @@ func (r Repo) noteLarge(file *listing.Node) error {
 	return r.write("cairn/lfs/"+file.Hash.String(), listing.Encode(nil, &listing.Node{Kind: listing.Dir, Children: []*listing.Node{file}}, listing.Stored))
 }
 
+// noteUpload records that a pushed commit names an LFS object, unless that is known already.
+func (r Repo) noteUpload(id wire.Hash) error {
+	if r.Names(id) {
+		return nil
+	}
+	return r.write("cairn/lfs/"+id.String(), nil)
+}
+
+// Names reports whether any commit points to an LFS object. An upload that none does may be
+// of a push that was rejected as private.
+func (r Repo) Names(id wire.Hash) bool {
+	_, err := os.Stat(r.path("cairn", "lfs", id.String()))
+	return err == nil
+}
+
 // FindLarge looks for an LFS object of a size. It knows only the view's and uploads, so no
 // private file can be had by its hash.
 func (r Repo) FindLarge(ctx context.Context, log *wslog.Log, id wire.Hash, size int64) (Large, error) {
@@ -104,23 +119,16 @@ func (r Repo) Detach(ctx context.Context, log *wslog.Log) (objects int, err erro
 	if err != nil {
 		return 0, err
 	}
-	uploads, err := log.Store.List(ctx, log.Workspace+"/lfs", "", 0)
-	if err != nil {
-		return 0, err
-	}
-	names := map[string]bool{}
 	for _, file := range noted {
-		names[file.Name()] = true
-	}
-	for _, upload := range uploads {
-		names[upload.Name] = true
-	}
-	for name := range names {
-		if id := (wire.Hash{}); id.UnmarshalText([]byte(name)) == nil {
-			if err := r.writeLarge(ctx, log, id); err != nil {
-				return 0, err
-			}
+		var id wire.Hash
+		if err := id.UnmarshalText([]byte(file.Name())); err != nil {
+			return 0, err
+		}
+		switch err := r.writeLarge(ctx, log, id); {
+		case err == nil:
 			objects++
+		case !errors.Is(err, ErrNoObject): // a project may hold pointers to what it never had
+			return 0, err
 		}
 	}
 	return objects, errors.Join(r.Pack(ctx), os.RemoveAll(r.path("cairn")), r.write("config", []byte("[core]\n\trepositoryformatversion = 0\n\tbare = true\n")))

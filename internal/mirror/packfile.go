@@ -91,10 +91,15 @@ func (p *packfile) flush() error {
 
 // strictly has git check what it takes in. A project's own .gitmodules and .gitattributes
 // are whatever its files hold, and are for each client to judge.
-const strictly = "--strict=gitmodulesName=ignore,gitmodulesUrl=ignore,gitmodulesPath=ignore,gitmodulesUpdate=ignore,gitmodulesParse=ignore,gitmodulesLarge=ignore"
+const strictly = "--strict=gitmodulesName=ignore,gitmodulesUrl=ignore,gitmodulesPath=ignore,gitmodulesUpdate=ignore,gitmodulesParse=ignore," +
+	"gitmodulesLarge=ignore,gitattributesLineLength=ignore,gitattributesLarge=ignore"
 
 func (g git) take(pack io.Reader) error {
-	err := g.pipe(pack, nil, "index-pack", "--stdin", strictly)
+	return asDamage(g.pipe(pack, nil, "index-pack", "--stdin", strictly))
+}
+
+// asDamage blames a refusal of git's on the workspace, unless the disk is full.
+func asDamage(err error) error {
 	if refused, is := errors.AsType[*refusal](err); is && !strings.Contains(refused.message, "No space") {
 		return wire.Corruptf("%w", err)
 	}

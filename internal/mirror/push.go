@@ -1,7 +1,6 @@
 package mirror
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -10,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"strconv"
 	"strings"
 
@@ -44,9 +42,7 @@ type Push struct {
 
 	log     *wslog.Log
 	dir     string
-	reading *exec.Cmd // cat-file
-	asks    io.WriteCloser
-	answers *bufio.Reader
+	objects *objects
 }
 
 // change is one path that a commit changes. A mode of zero is a removal.
@@ -72,7 +68,7 @@ func (r Repo) Receive(ctx context.Context, log *wslog.Log, from, to wire.GitID, 
 	if err := os.Mkdir(p.dir+"/pack", 0o700); err != nil {
 		return nil, err
 	}
-	if err := p.pipe(pack, nil, "index-pack", "--stdin", "--fix-thin", "--strict"); err != nil {
+	if err := p.pipe(pack, nil, "index-pack", "--stdin", "--fix-thin", strictly); err != nil {
 		return nil, asRejection("the pack is not sound", err)
 	}
 	if kind, err := p.output(nil, "cat-file", "-t", to.String()); err != nil || string(kind) != "commit\n" {
@@ -85,16 +81,8 @@ func (r Repo) Receive(ctx context.Context, log *wslog.Log, from, to wire.GitID, 
 			return nil, err
 		}
 	}
-	p.reading = p.command("cat-file", "--batch-command")
-	if p.asks, err = p.reading.StdinPipe(); err != nil {
-		return nil, err
-	}
-	answers, err := p.reading.StdoutPipe()
-	if err != nil {
-		return nil, err
-	}
-	p.answers = bufio.NewReaderSize(answers, 64<<10)
-	return p, p.reading.Start()
+	p.objects, err = p.openObjects()
+	return p, err
 }
 
 func isRefusal(err error) bool {
@@ -111,58 +99,18 @@ func asRejection(what string, err error) error {
 
 // Close removes the quarantine.
 func (p *Push) Close() {
-	if p.reading != nil && p.reading.Process != nil {
-		_ = p.reading.Process.Kill()
-		_ = p.reading.Wait() // it was killed
+	if p.objects != nil {
+		p.objects.close()
 	}
 	_ = os.RemoveAll(p.dir)
 }
 
-// ask sends cat-file a command, and returns the size of the object.
-func (p *Push) ask(command, object string) (int64, error) {
-	if _, err := fmt.Fprintln(p.asks, command, object); err != nil {
-		return 0, err
+// between names, for git's --stdin, the commits that lead from one, which may be zero, to another.
+func between(from, to wire.GitID) io.Reader {
+	if from == (wire.GitID{}) {
+		return strings.NewReader(to.String() + "\n")
 	}
-	line, err := p.answers.ReadString('\n')
-	if err != nil {
-		return 0, errors.Join(p.ctx.Err(), err)
-	}
-	fields := strings.Fields(line)
-	if len(fields) != 3 {
-		return 0, rejectf("the push lacks %s", object)
-	}
-	return strconv.ParseInt(fields[2], 10, 64)
-}
-
-// read hands an object's content to use.
-func (p *Push) read(id wire.GitID, use func(size int64, content io.Reader) error) error {
-	size, err := p.ask("contents", id.String())
-	if err != nil {
-		return err
-	}
-	rest := io.LimitReader(p.answers, size+1) // a newline follows
-	err = use(size, io.LimitReader(rest, size))
-	_, skipped := io.Copy(io.Discard, rest)
-	return errors.Join(err, skipped)
-}
-
-// small returns an object's content, unless it is longer than limit.
-func (p *Push) small(id wire.GitID, limit int64) (content []byte, fits bool, err error) {
-	if size, err := p.ask("info", id.String()); err != nil || size > limit {
-		return nil, false, err
-	}
-	err = p.read(id, func(_ int64, r io.Reader) (err error) {
-		content, err = io.ReadAll(r)
-		return err
-	})
-	return content, true, err
-}
-
-func (p *Push) revisions() io.Reader {
-	if p.Old == (wire.GitID{}) {
-		return strings.NewReader(p.New.String() + "\n")
-	}
-	return strings.NewReader(p.New.String() + "\n^" + p.Old.String() + "\n")
+	return strings.NewReader(to.String() + "\n^" + from.String() + "\n")
 }
 
 // changes returns what the push changes in all or, with each, in any of its commits.
@@ -172,7 +120,7 @@ func (p *Push) changes(each bool) ([]change, error) {
 	var commits io.Reader
 	switch {
 	case each:
-		listed, err := p.output(p.revisions(), "rev-list", "--stdin")
+		listed, err := p.output(between(p.Old, p.New), "rev-list", "--stdin")
 		if err != nil {
 			return nil, asRejection("the history is not whole", err)
 		}
@@ -216,11 +164,10 @@ func (b *limitedBuffer) Write(data []byte) (int, error) {
 
 // keep stores the objects that the push adds, and no others, as one pack that needs no base.
 func (p *Push) keep(lane *pack.Lane) (pieces []pack.Piece, err error) {
-	stream, packed := io.Pipe()
+	stream := piped(func(w io.Writer) error {
+		return p.pipe(between(p.Old, p.New), w, "pack-objects", "--revs", "--stdout", "--delta-base-offset", "-q")
+	})
 	defer stream.Close()
-	go func() {
-		packed.CloseWithError(p.pipe(p.revisions(), packed, "pack-objects", "--revs", "--stdout", "--delta-base-offset", "-q"))
-	}()
 	for buffer := make([]byte, 4<<20); ; {
 		n, err := io.ReadFull(stream, buffer)
 		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {

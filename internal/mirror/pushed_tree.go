@@ -1,12 +1,14 @@
 package mirror
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
 	"io"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"time"
@@ -21,8 +23,8 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/wslog"
 )
 
-// ErrUnsaved means that the head has source that no commit holds yet.
-var ErrUnsaved = errors.New("the workspace has autosaved changes that the push has not seen")
+// errUnsaved rejects a push onto source that no commit holds yet. The next try gives it one.
+const errUnsaved Rejection = "the workspace was autosaved during the push; push again, and pull if git says so"
 
 // maxRules is the largest file of rules, or of attributes, that is read.
 const maxRules = 4 << 20
@@ -35,7 +37,7 @@ func (p *Push) Propose(head *workdir.Dir) (*wslog.Proposal, error) {
 		return nil, ErrBehind
 	}
 	for range gitview.Changes(state.Marked, state.Saved) {
-		return nil, ErrUnsaved
+		return nil, errUnsaved
 	}
 	net, err := p.changes(false)
 	if err != nil {
@@ -44,6 +46,10 @@ func (p *Push) Propose(head *workdir.Dir) (*wslog.Proposal, error) {
 	writer := pack.NewWriter(p.ctx, p.log.Upload, nil)
 	defer writer.Abort()
 	t := &pushedTree{Push: p, head: state.Saved, settings: state.Log.Settings, first: state.Log.Last == 0, lane: writer.Lane(), now: time.Now().UnixNano()}
+	t.atTip, t.literal, t.granted = map[string]bool{}, map[wire.GitID]bool{}, map[wire.Path]bool{}
+	for _, c := range net {
+		t.atTip[c.path] = c.mode != 0
+	}
 	if err := t.loadRules(net); err != nil {
 		return nil, err
 	}
@@ -65,7 +71,7 @@ func (p *Push) Propose(head *workdir.Dir) (*wslog.Proposal, error) {
 	if err != nil {
 		return nil, err
 	}
-	proposal.Commit, proposal.Pushed, proposal.Settings.Released = "", pushed, t.granted
+	proposal.Commit, proposal.Pushed, proposal.Settings.Released = "", pushed, slices.Sorted(maps.Keys(t.granted))
 	return proposal, p.describe(&proposal.Checkpoint)
 }
 
@@ -80,7 +86,9 @@ type pushedTree struct {
 
 	rules   string // a directory that has the files of rules, and nothing else
 	scopes  map[string]scope
-	granted []wire.Path
+	atTip   map[string]bool     // the paths that the push writes
+	literal map[wire.GitID]bool // the head's small files, which are what they hold even if that is a pointer
+	granted map[wire.Path]bool
 }
 
 type scope struct {
@@ -88,8 +96,26 @@ type scope struct {
 	verdict classify.Verdict
 }
 
+const attributesFile = ".gitattributes"
+
+// isRules reports whether a file of this name bears on the class of others.
 func isRules(name string) bool {
-	return name == ".gitignore" || name == ".cairnignore" || name == ".gitattributes"
+	return name == ".gitignore" || name == ".cairnignore" || name == attributesFile || name == "pyvenv.cfg"
+}
+
+// eachFile visits the files in a tree's source directories.
+func eachFile(path string, dir *listing.Node, visit func(path string, file *listing.Node) error) (err error) {
+	for _, node := range dir.Children {
+		if node.IsDir() && node.Class == pack.Source {
+			err = eachFile(listing.Join(path, node.Name), node, visit)
+		} else if node.IsFile() {
+			err = visit(listing.Join(path, node.Name), node)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // loadRules lays out the rules as they are after the push, where the classifier can read them.
@@ -98,21 +124,19 @@ func (t *pushedTree) loadRules(net []change) (err error) {
 		return err
 	}
 	files := map[string][]byte{}
-	var collect func(path string, dir *listing.Node)
-	collect = func(path string, dir *listing.Node) {
-		for _, node := range dir.Children {
-			if node.IsDir() && node.Class == pack.Source {
-				collect(listing.Join(path, node.Name), node)
-			} else if node.IsFile() && isRules(node.Name) && node.Size <= maxRules && err == nil {
-				files[listing.Join(path, node.Name)], err = t.log.Reader.Load(t.ctx, node.Pieces)
-			}
+	err = eachFile("", t.head, func(path string, file *listing.Node) (err error) {
+		if file.Class == pack.Source && file.Flags&listing.Pointer == 0 && file.Size < gitview.MaxPointer {
+			t.literal[file.GitID] = true
 		}
-	}
-	collect("", t.head)
+		if isRules(file.Name) && file.Size <= maxRules {
+			files[path], err = t.log.Reader.Load(t.ctx, file.Pieces)
+		}
+		return err
+	})
 	for _, c := range net {
 		if _, name := listing.Split(c.path); isRules(name) && err == nil {
 			if delete(files, c.path); c.mode != 0 && c.mode != modeSymlink && c.mode != modeGitlink {
-				files[c.path], _, err = t.small(c.id, maxRules)
+				files[c.path], _, err = t.objects.small(c.id, maxRules)
 				files[c.path], _ = gitview.StripAttributes(files[c.path])
 			}
 		}
@@ -149,7 +173,8 @@ func (t *pushedTree) scope(dir string) scope {
 }
 
 // judge returns the verdict that a pod's next scan would give a pushed file, and rejects
-// it unless that is source. What is source already, or in a first push, counts as tracked.
+// it unless that is source. What is source already counts as tracked, as does a secret's
+// name at the tip of a first push. One that is only in its history must not be released.
 func (t *pushedTree) judge(path string) (classify.Verdict, error) {
 	dir, name := listing.Split(path)
 	old := t.head.Find(path)
@@ -161,12 +186,35 @@ func (t *pushedTree) judge(path string) (classify.Verdict, error) {
 	}
 	switch {
 	case verdict.Class == pack.Source, old != nil && !old.IsDir():
-	case t.first && verdict.Reason == classify.Secret:
-		t.granted = append(t.granted, wire.Path(path))
+	case verdict.Reason == classify.Secret:
+		return verdict, t.grant(path, verdict)
 	default:
-		return verdict, rejectf("%s would be private in the workspace (%s); remove it from every commit of the push, or change that rule", wire.Path(path), verdict.Explain())
+		return verdict, errPrivate(path, verdict)
 	}
 	return verdict, nil
+}
+
+// grant releases a path that only Cairn's own rules make private, if this push may.
+func (t *pushedTree) grant(path string, verdict classify.Verdict) error {
+	if !t.first || !t.atTip[path] {
+		return errPrivate(path, verdict)
+	}
+	t.granted[wire.Path(path)] = true
+	return nil
+}
+
+func errPrivate(path string, verdict classify.Verdict) error {
+	return rejectf("%s would be private in the workspace (%s); remove it from every commit of the push", wire.Path(path), verdict.Explain())
+}
+
+// ownAttributes returns a pushed attributes file less the view's lines. Generated is set if it has no others.
+func (t *pushedTree) ownAttributes(c change) (own []byte, is, generated bool, err error) {
+	if _, name := listing.Split(c.path); name != attributesFile || c.mode == 0 || c.mode == modeSymlink {
+		return nil, false, false, nil
+	}
+	lines, fits, err := t.objects.small(c.id, maxRules)
+	own, exists := gitview.StripAttributes(lines)
+	return own, fits, !exists, err
 }
 
 // check goes through every commit, as each of them will be in every clone.
@@ -179,6 +227,11 @@ func (t *pushedTree) check() error {
 	for _, c := range all {
 		if c.mode == modeGitlink {
 			return rejectf("%s is a submodule, which a workspace cannot hold; commit its files instead", wire.Path(c.path))
+		}
+		if _, _, generated, err := t.ownAttributes(c); err != nil {
+			return err
+		} else if generated {
+			continue
 		}
 		if c.mode != 0 && !judged[c.path] {
 			if err := checkPath(c.path); err != nil {
@@ -201,12 +254,15 @@ func (t *pushedTree) check() error {
 
 // resolve finds the content that a pushed blob points to, if it is a pointer.
 func (t *pushedTree) resolve(c change) (large Large, isPointer bool, err error) {
-	blob, _, err := t.small(c.id, 1024)
+	blob, _, err := t.objects.small(c.id, gitview.MaxPointer)
 	id, size, isPointer := parsePointer(blob)
 	if err != nil || !isPointer || c.mode == modeSymlink {
 		return Large{}, false, err
 	}
 	if large, err = t.repo.FindLarge(t.ctx, t.log, id, size); errors.Is(err, ErrNoObject) {
+		if t.literal[c.id] {
+			return Large{}, false, nil
+		}
 		err = rejectf("the LFS object of %s is missing; install git-lfs and push again, or run `git lfs push --all origin`", wire.Path(c.path))
 	}
 	return large, true, err
@@ -237,7 +293,17 @@ func (t *pushedTree) apply(net []change) (*listing.Node, error) {
 			}
 		}
 	}
+	for path, node := range nodes { // a directory that becomes a file takes what it held along
+		for dir, _ := listing.Split(path); node == nil && dir != ""; dir, _ = listing.Split(dir) {
+			if nodes[dir] != nil && !nodes[dir].IsDir() {
+				delete(nodes, path)
+			}
+		}
+	}
 	tree, err := listing.Apply(t.head, changesOf(nodes))
+	if err == nil && slices.ContainsFunc(net, func(c change) bool { return path.Base(c.path) == attributesFile }) {
+		tree, err = t.reflag(tree)
+	}
 	// As in a checkout, a directory goes with its last file.
 	for emptied := nodes; err == nil && len(emptied) > 0; {
 		gone := map[string]*listing.Node{}
@@ -269,12 +335,16 @@ func (t *pushedTree) node(c change) (*listing.Node, error) {
 		node.Mode = 0o755
 	}
 	if c.mode == modeSymlink {
-		target, fits, err := t.small(c.id, listing.MaxTarget-1)
+		target, fits, err := t.objects.small(c.id, listing.MaxTarget-1)
 		if err == nil && (!fits || len(target) == 0 || bytes.IndexByte(target, 0) >= 0) {
 			err = rejectf("the symlink %s has a target that no disk takes", wire.Path(c.path))
 		}
 		node.Kind, node.Mode, node.Target, node.Size, node.GitID, node.Lines = listing.Symlink, 0o777, string(target), int64(len(target)), c.id, 1
 		return node, err
+	}
+	own, isAttributes, generated, err := t.ownAttributes(c)
+	if err != nil || generated {
+		return nil, err
 	}
 	verdict, err := t.judge(c.path)
 	if err != nil {
@@ -284,32 +354,68 @@ func (t *pushedTree) node(c change) (*listing.Node, error) {
 		if size > listing.MaxFileSize {
 			return rejectf("%s is over the limit of %d GiB for one file", wire.Path(c.path), listing.MaxFileSize>>30)
 		}
-		if node.Size = size; gitview.IsLarge(name, size, cmp.Or(t.settings.LFSThreshold, gitview.DefaultThreshold), verdict.LFS) {
-			node.Flags = listing.Large
+		in := bufio.NewReader(content)
+		if head, _ := in.Peek(int(min(size, 512))); scan.IsDatabaseHeader(head) {
+			if node.Flags = listing.Database; !t.head.Find(c.path).IsFile() && verdict.Reason != classify.Released {
+				if err := t.grant(c.path, classify.Verdict{Reason: classify.Database}); err != nil {
+					return err
+				}
+			}
 		}
-		return scan.Ingest(node, content, t.lane)
+		node.Size = size
+		node.Flags |= t.large(node, verdict)
+		return scan.Ingest(node, in, t.lane)
 	}
-	if name == ".gitattributes" {
-		if lines, fits, err := t.small(c.id, maxRules); err != nil {
-			return nil, err
-		} else if own, exists := gitview.StripAttributes(lines); fits && !exists {
-			return nil, nil
-		} else if fits {
-			return node, ingest(int64(len(own)), bytes.NewReader(own))
-		}
+	if isAttributes {
+		return node, ingest(int64(len(own)), bytes.NewReader(own))
 	}
 	large, isPointer, err := t.resolve(c)
 	if err != nil {
 		return nil, err
 	}
 	if !isPointer {
-		return node, t.read(c.id, ingest)
+		return node, t.objects.read(c.id, ingest)
 	}
-	stream, fetched := io.Pipe()
+	stream := piped(func(w io.Writer) error { return large.Copy(t.ctx, t.log, w) })
 	defer stream.Close()
-	go func() { fetched.CloseWithError(large.Copy(t.ctx, t.log, fetched)) }()
 	if err = ingest(large.Size, stream); err == nil && node.Hash != large.ID {
 		err = wire.Corruptf("LFS object %s does not match its id", large.ID)
 	}
 	return node, err
+}
+
+// large returns listing.Large if a rule puts a file in LFS.
+func (t *pushedTree) large(file *listing.Node, verdict classify.Verdict) listing.Flags {
+	if gitview.IsLarge(file.Name, file.Size, cmp.Or(t.settings.LFSThreshold, gitview.DefaultThreshold), verdict.LFS) {
+		return listing.Large
+	}
+	return 0
+}
+
+// reflag moves the files that pushed attributes put in LFS, or take out of it, as a pod's next scan would.
+func (t *pushedTree) reflag(tree *listing.Node) (*listing.Node, error) {
+	nodes := map[string]*listing.Node{}
+	err := eachFile("", tree, func(path string, file *listing.Node) error {
+		dir, name := listing.Split(path)
+		large := t.large(file, t.scope(dir).Classify(name, false, file))
+		if file.Class != pack.Source || large == file.Flags&listing.Large {
+			return nil
+		}
+		node := *file
+		node.Flags, nodes[path] = node.Flags&^(listing.Large|listing.Pointer)|large, &node
+		stream := piped(func(w io.Writer) error { return t.log.Copy(t.ctx, w, file.Pieces) })
+		defer stream.Close()
+		return scan.Ingest(&node, stream, nil)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return listing.Apply(tree, changesOf(nodes))
+}
+
+// piped returns what write writes, and then its error.
+func piped(write func(io.Writer) error) io.ReadCloser {
+	stream, written := io.Pipe()
+	go func() { written.CloseWithError(write(written)) }()
+	return stream
 }

@@ -122,7 +122,7 @@ func (r *reader) chunks(file fsys.File, info fsys.Info, node *listing.Node, view
 // sourceDigest works out what the git view needs to know of a file while it is
 // read. The zero value, for other classes, does nothing.
 type sourceDigest struct {
-	blob     hash.Hash // nil for a pointer
+	blob     hash.Hash // nil unless the blob is just the content
 	counting bool
 	lines    int64
 	openLine bool
@@ -132,9 +132,12 @@ func (d *sourceDigest) start(node *listing.Node, head []byte) {
 	if patch.IsBinary(head) {
 		node.Flags |= listing.Binary
 	}
-	if node.Flags&listing.Large != 0 && !gitview.IsPointer(head, node.Size) {
+	switch {
+	case gitview.NeedsPointer(node, head):
 		node.Flags |= listing.Pointer
-	} else {
+	case gitview.AddsTo(node): // it is small, so head is all of it
+		node.GitID = gitview.ObjectID("blob", gitview.Attributes(head))
+	default:
 		d.blob = gitview.NewBlob(node.Size)
 	}
 	d.counting = node.IsText()
@@ -158,7 +161,7 @@ func (d *sourceDigest) finish(node *listing.Node) {
 	node.Lines = uint32(min(d.lines, 1<<32-1))
 	if d.blob != nil {
 		node.GitID = wire.GitID(d.blob.Sum(nil))
-	} else {
+	} else if node.Flags&listing.Pointer != 0 {
 		node.GitID = gitview.ObjectID("blob", gitview.Pointer(node))
 	}
 }

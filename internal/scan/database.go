@@ -32,7 +32,8 @@ const (
 // makes its writers wait, so it first gets the chance to fall quiet.
 const lockRound = 3
 
-func isDatabaseHeader(head []byte) bool {
+// IsDatabaseHeader reports whether a file that starts with head is a SQLite database.
+func IsDatabaseHeader(head []byte) bool {
 	return len(head) >= databaseHeader && string(head[:len(databaseMagic)]) == databaseMagic
 }
 
@@ -40,7 +41,7 @@ func isDatabaseHeader(head []byte) bool {
 func IsDatabase(file fsys.File) bool {
 	var head [databaseHeader]byte
 	n, _ := file.ReadAt(head[:], 0)
-	return isDatabaseHeader(head[:n])
+	return IsDatabaseHeader(head[:n])
 }
 
 func isDatabase(dir fsys.Dir, name string) bool {

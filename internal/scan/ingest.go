@@ -12,7 +12,7 @@ import (
 )
 
 // Ingest stores the content of a source file that is on no disk, and completes its node,
-// of which the size and the flags that rules decide are set.
+// of which the size and the flags that rules decide are set. With no lane it stores nothing.
 func Ingest(node *listing.Node, content io.Reader, lane *pack.Lane) error {
 	in := bufio.NewReaderSize(io.LimitReader(content, node.Size), int(min(node.Size, pack.MaxWhole)))
 	head, err := in.Peek(int(min(node.Size, pack.MaxWhole)))

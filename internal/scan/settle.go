@@ -52,7 +52,7 @@ func (r *reader) capture(j *job) (*listing.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if isDatabaseHeader(head) {
+	if IsDatabaseHeader(head) {
 		return r.database(j, file, head[versionByte] == walVersion)
 	}
 

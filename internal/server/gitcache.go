@@ -35,8 +35,9 @@ type gitCache struct {
 	stop      context.CancelFunc
 	tidying   sync.WaitGroup
 
-	mu    sync.Mutex
-	repos map[string]*cachedRepo
+	mu     sync.Mutex
+	repos  map[string]*cachedRepo
+	newest string // it stays even if it alone is over the bound, since a clone is many requests
 }
 
 type cachedRepo struct {
@@ -102,7 +103,8 @@ func (c *gitCache) use(ctx context.Context, stored *workdir.Stored, do func(mirr
 	repo := c.hold(name)
 	defer c.release(repo)
 	if !repo.Current(state) {
-		if err := c.build(ctx, repo, stored, state); err != nil {
+		err := c.build(ctx, repo, stored, state)
+		if c.measure(repo); err != nil {
 			return err
 		}
 		c.hold(name)
@@ -118,13 +120,18 @@ func (c *gitCache) hold(name string) *cachedRepo {
 		c.repos[name] = &cachedRepo{Repo: mirror.Repo(filepath.Join(c.dir, fmt.Sprintf("%s-%.8s", name, wire.NewID()))), building: make(chan struct{}, 1)}
 	}
 	c.repos[name].users++
+	c.repos[name].used, c.newest = time.Now(), name
 	return c.repos[name]
 }
 
+// release lets a mirror go, and makes room.
 func (c *gitCache) release(repo *cachedRepo) {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	repo.users, repo.used = repo.users-1, time.Now()
+	repo.users--
+	c.mu.Unlock()
+	for victim := c.evict(); victim != ""; victim = c.evict() {
+		_ = os.RemoveAll(string(victim))
+	}
 }
 
 func (c *gitCache) build(ctx context.Context, repo *cachedRepo, stored *workdir.Stored, state wslog.State) error {
@@ -142,13 +149,10 @@ func (c *gitCache) build(ctx context.Context, repo *cachedRepo, stored *workdir.
 	// A client that gives up on a long build finds it done when it comes back.
 	building, cancel := context.WithTimeout(c.ctx, time.Hour)
 	defer cancel()
-	if err = repo.Build(building, stored.Log(), state); err != nil {
-		c.measure(repo)
-	}
-	return err
+	return repo.Build(building, stored.Log(), state)
 }
 
-// tidy packs a mirror that is held for it, if that is due, and then makes room.
+// tidy packs a mirror that is held for it, if that is due.
 func (c *gitCache) tidy(repo *cachedRepo) {
 	select {
 	case c.packing <- struct{}{}:
@@ -156,15 +160,12 @@ func (c *gitCache) tidy(repo *cachedRepo) {
 			if err := repo.Pack(c.ctx); err != nil && c.ctx.Err() == nil {
 				c.log.Warn("a mirror could not be packed", "cause", err.Error())
 			}
+			c.measure(repo)
 		}
 		<-c.packing
 	default: // its next build will
 	}
-	c.measure(repo)
 	c.release(repo)
-	for victim := c.evict(); victim != ""; victim = c.evict() {
-		_ = os.RemoveAll(string(victim))
-	}
 }
 
 func (c *gitCache) measure(repo *cachedRepo) {
@@ -189,7 +190,7 @@ func (c *gitCache) evict() mirror.Repo {
 	defer c.mu.Unlock()
 	oldest, total := "", int64(0)
 	for name, repo := range c.repos {
-		if total += repo.size; repo.users == 0 && (oldest == "" || repo.used.Before(c.repos[oldest].used)) {
+		if total += repo.size; repo.users == 0 && name != c.newest && (oldest == "" || repo.used.Before(c.repos[oldest].used)) {
 			oldest = name
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"strconv"
@@ -78,6 +79,14 @@ func (s *Server) withLarge(r *http.Request, scope access.Scope, do func(mirror.R
 	return err
 }
 
+// findLarge keeps an upload from those who may only read, until a commit names it.
+func findLarge(ctx context.Context, repo mirror.Repo, log *wslog.Log, id wire.Hash, size int64) (mirror.Large, error) {
+	if !repo.Names(id) && !caller(ctx).Has(access.Write, log.Workspace) {
+		return mirror.Large{}, fmt.Errorf("%w: %s", mirror.ErrNoObject, id)
+	}
+	return repo.FindLarge(ctx, log, id, size)
+}
+
 func (s *Server) lfsBatch(w http.ResponseWriter, r *http.Request) error {
 	var batch struct {
 		Operation string
@@ -122,7 +131,7 @@ func (s *Server) lfsAnswer(r *http.Request, repo mirror.Repo, log *wslog.Log, up
 	if uploading && asked.Size > s.MaxUpload {
 		return refuse(http.StatusUnprocessableEntity, "it is over the server's limit of "+strconv.FormatInt(s.MaxUpload, 10)+" bytes")
 	}
-	large, err := repo.FindLarge(ctx, log, id, asked.Size)
+	large, err := findLarge(ctx, repo, log, id, asked.Size)
 	base := s.address(r) + "/api/projects/" + log.Workspace + "/git/info/lfs"
 	own := func(path string) lfsAction {
 		return lfsAction{Href: base + path, Header: map[string]string{"Authorization": r.Header.Get("Authorization")}}
@@ -163,7 +172,7 @@ func (s *Server) lfsDownload(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	return s.withLarge(r, access.Read, func(repo mirror.Repo, log *wslog.Log) error {
-		large, err := repo.FindLarge(r.Context(), log, id, -1)
+		large, err := findLarge(r.Context(), repo, log, id, -1)
 		if err != nil {
 			return err
 		}
@@ -224,10 +233,14 @@ func (s *Server) promote(r *http.Request, staged, name string, id wire.Hash, siz
 // keepLarge stores an LFS object, if it has its id.
 func (s *Server) keepLarge(ctx context.Context, content io.Reader, size int64, name string, id wire.Hash) error {
 	sum := sha256.New()
-	return s.receive(ctx, io.TeeReader(content, sum), size, s.fleet.Store.Engine().Remote, name, func() error {
+	err := s.receive(ctx, io.TeeReader(content, sum), size, s.fleet.Store.Engine().Remote, name, func() error {
 		if wire.Hash(sum.Sum(nil)) != id {
 			return errWrongContent
 		}
 		return nil
 	})
+	if errors.Is(err, store.ErrExists) { // another upload of the same bytes was first
+		return nil
+	}
+	return err
 }

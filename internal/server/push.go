@@ -21,35 +21,47 @@ import (
 
 const mainRef = "refs/heads/" + wslog.Main
 
-// advertisePush tells where main is. Source that was only autosaved gets its commit first,
-// so that git itself says to fetch, before it sends anything.
 func (s *Server) advertisePush(w http.ResponseWriter, r *http.Request) error {
-	ctx, name := r.Context(), r.PathValue("workspace")
-	if _, err := s.stored(r, access.Write); err != nil {
-		return err
-	}
-	p, err := s.fleet.Open(ctx, caller(ctx), name)
+	stored, err := s.stored(r, access.Write)
 	if err != nil {
 		return err
+	}
+	state, err := stored.Latest(r.Context())
+	if err != nil {
+		return err
+	}
+	ref := wire.GitID{}.String() + " capabilities^{}" // a push makes a workspace that is new
+	if state.Last != 0 {
+		tip, err := s.commitAutosaves(r.Context(), r.PathValue("workspace"))
+		if err != nil {
+			return err
+		}
+		ref = tip + " " + mainRef
+	}
+	fmt.Fprint(w, packet("# service=git-receive-pack\n"), flushPacket, packet(ref+"\x00report-status delete-refs ofs-delta object-format=sha1\n"), flushPacket)
+	return nil
+}
+
+// commitAutosaves returns the commit of main. Source that was only autosaved gets its commit
+// first, so that git itself says to fetch, before it sends anything.
+func (s *Server) commitAutosaves(ctx context.Context, name string) (tip string, err error) {
+	p, err := s.fleet.Open(ctx, caller(ctx), name)
+	if err != nil {
+		return "", err
 	}
 	if p.Summary.Autosaved {
 		diff, err := p.Diff(ctx, cairn.DiffOptions{From: fmt.Sprint(p.Summary.Head.Number), To: wslog.Main})
 		if err != nil {
-			return err
+			return "", err
 		}
 		if !diff.Empty() {
 			s.fleet.Do(ctx, p.Who, name, cairn.Command{Action: cairn.DoCheckpoint, Message: "Work that was autosaved before a push"})
 			if p, err = s.fleet.Open(ctx, p.Who, name); err != nil {
-				return err
+				return "", err
 			}
 		}
 	}
-	ref := wire.GitID{}.String() + " capabilities^{}"
-	if head := p.Summary.Head; head != nil {
-		ref = head.Commit + " " + mainRef
-	}
-	fmt.Fprint(w, packet("# service=git-receive-pack\n"), flushPacket, packet(ref+"\x00report-status delete-refs ofs-delta object-format=sha1\n"), flushPacket)
-	return nil
+	return p.Summary.Head.Commit, nil
 }
 
 // update is what a push asks of one ref.
@@ -115,7 +127,7 @@ func (s *Server) push(w http.ResponseWriter, r *http.Request) error {
 		report += packet(fmt.Sprintf("ng %s %.2000s\n", u.ref, strings.Join(strings.Fields(reason), " ")))
 	}
 	// Git reads no answer until it has sent all.
-	_, _ = io.Copy(io.Discard, io.LimitReader(r.Body, s.MaxPush))
+	_, _ = io.Copy(io.Discard, io.LimitReader(r.Body, max(s.MaxPush, s.MaxUpload)))
 	fmt.Fprint(w, report, flushPacket)
 	return nil
 }
