@@ -78,3 +78,15 @@ func TestLFSKeepsOnlyTheRightBytes(t *testing.T) {
 		s.world.machine("").wantOutput("cairn export --git out >/dev/null 2>&1; cat out/lfs/objects/*/*/*", "saved")
 	})
 }
+
+func TestVerifyChecksUploadedLFSObjects(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	s, m := w.serve(w.sqlite()), w.machine("echo a >a")
+	m.checkpoint()
+	object := "lfs/" + oidOf("large")
+	wantEqual(t, "status", s.api("PUT "+lfsPath+"/objects/"+oidOf("large"), "large").status, http.StatusOK)
+	m.sh("cairn verify")
+	m.sh("printf LARGE >" + m.store + "/" + workspaceName + "/" + object)
+	wantContains(t, m.fails("CORRUPT", "verify"), object)
+}

@@ -30,8 +30,13 @@ type Large struct {
 	file   *listing.Node
 }
 
+// UploadDir holds a workspace's uploaded LFS objects.
+func UploadDir(workspace string) string { return workspace + "/lfs" }
+
 // UploadName is where an LFS object lies once it has been uploaded and checked.
-func UploadName(workspace string, id wire.Hash) string { return workspace + "/lfs/" + id.String() }
+func UploadName(workspace string, id wire.Hash) string {
+	return UploadDir(workspace) + "/" + id.String()
+}
 
 // noteLarge records where a pointer's content lies, as a listing of that one file.
 func (r Repo) noteLarge(file *listing.Node) error {
@@ -58,7 +63,7 @@ func (r Repo) Names(id wire.Hash) bool {
 func (r Repo) FindLarge(ctx context.Context, log *wslog.Log, id wire.Hash, size int64) (Large, error) {
 	large := Large{ID: id, Size: size, Upload: UploadName(log.Workspace, id)}
 	after := id.String()[:len(id.String())-1]
-	uploads, err := log.Store.List(ctx, log.Workspace+"/lfs", after, 16)
+	uploads, err := log.Store.List(ctx, UploadDir(log.Workspace), after, 16)
 	for _, upload := range uploads {
 		if upload.Name == id.String() && (size < 0 || upload.Size == size) {
 			large.Size = upload.Size

@@ -96,6 +96,11 @@ func Run(ctx context.Context, log *wslog.Log, readData bool, meter *progress.Met
 	if err := c.content(ctx, sizes); err != nil {
 		return nil, err
 	}
+	if readData {
+		if err := c.uploads(ctx); err != nil {
+			return nil, err
+		}
+	}
 	c.report.Problems = slices.SortedFunc(maps.Values(c.problems), func(a, b Problem) int { return cmp.Compare(a.Object, b.Object) })
 	return &c.report, nil
 }
