@@ -20,6 +20,8 @@ type Request struct {
 	Path    string // "/bucket/key", or "/bucket" for a listing
 	Range   string // the header
 	Ordinal int    // counts requests of all methods, from 1
+	// CreateOnly is set if it has If-None-Match, and Presigned if it was made by a link.
+	CreateOnly, Presigned bool
 }
 
 // Fault says what goes wrong with one request. The zero Fault lets it through.

@@ -52,7 +52,10 @@ func (r *relay) exchange() error {
 	if err != nil {
 		return err
 	}
-	fault := r.proxy.admit(Request{Method: req.Method, Path: req.URL.Path, Range: req.Header.Get("Range")})
+	fault := r.proxy.admit(Request{
+		Method: req.Method, Path: req.URL.Path, Range: req.Header.Get("Range"),
+		CreateOnly: req.Header.Get("If-None-Match") != "", Presigned: req.URL.Query().Has("X-Amz-Signature"),
+	})
 	time.Sleep(r.proxy.link.Delay)
 	switch {
 	case fault.Status != 0:
