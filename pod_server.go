@@ -132,11 +132,21 @@ func (p *Pod) obey(ctx context.Context, id string, command Command) {
 	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
 	defer context.AfterFunc(p.background, func() { time.AfterFunc(p.options.SaveBudget, cancel) })()
+	var leave struct{ Taken bool }
+	route := "/commands/" + url.PathEscape(id)
+	if p.insist(ctx, route+"/take", nil, &leave); !leave.Taken {
+		p.log.Info("left a command that came too late", "action", command.Action)
+		return
+	}
 	outcome := p.w.Do(ctx, command)
 	p.log.Info("carried out a command of the server's", "action", command.Action, "failed", outcome.Error != nil)
-	var again schedule
-	for err := error(nil); ctx.Err() == nil; sleep(ctx, again.next) {
-		if err = p.w.call(ctx, callTimeout, http.MethodPost, "/commands/"+url.PathEscape(id), nil, outcome, nil); !store.Transient(err) {
+	p.insist(ctx, route, outcome, nil)
+}
+
+// insist posts to the server until it gives a definite answer.
+func (p *Pod) insist(ctx context.Context, route string, in, out any) {
+	for again := (schedule{}); ctx.Err() == nil; sleep(ctx, again.next) {
+		if err := p.w.call(ctx, callTimeout, http.MethodPost, route, nil, in, out); !store.Transient(err) && !errors.Is(err, context.DeadlineExceeded) {
 			return
 		}
 		again.postpone(p.options.Retry)

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -155,6 +156,11 @@ func (a *Authority) Verify(token string) (Grant, error) {
 func Unauthorized(message string) error {
 	return &cairn.Error{Code: httpapi.ErrUnauthorized, Message: message}
 }
+
+var anyToken = regexp.MustCompile(`eyJ[\w-]+\.[\w-]+\.[\w-]+`)
+
+// Redact takes tokens out of what is to be logged, in case a caller put one in the wrong place.
+func Redact(text string) string { return anyToken.ReplaceAllLiteralString(text, "(token)") }
 
 // IDOf returns the id in a token, or the text itself if that is no token.
 func IDOf(text string) string {

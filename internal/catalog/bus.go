@@ -43,7 +43,9 @@ func (b *bus) Subscribe(topic string) (wakes <-chan struct{}, cancel func()) {
 // Wake wakes a topic's subscribers.
 func (b *bus) Wake(ctx context.Context, topic string) {
 	if b.wake(topic); b.shared != nil {
-		_, _ = b.shared.ExecContext(context.WithoutCancel(ctx), `SELECT pg_notify('cairn', $1)`, topic)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+		defer cancel()
+		_, _ = b.shared.ExecContext(ctx, `SELECT pg_notify('cairn', $1)`, topic)
 	}
 }
 

@@ -32,6 +32,9 @@ var migrations embed.FS
 // connections is what one replica takes of PostgreSQL's, beside the one that listens.
 const connections = 16
 
+// patience bounds a statement, so that a database that has gone silent is one that has failed.
+const patience = 10 * time.Second
+
 // Catalog is safe for concurrent use.
 type Catalog struct {
 	db *sql.DB
@@ -125,6 +128,8 @@ func failed(err error) error {
 
 // exec runs a statement, and reports whether it changed a row.
 func (c *Catalog) exec(ctx context.Context, statement string, args ...any) (changed bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	result, err := c.db.ExecContext(ctx, statement, args...)
 	if err != nil {
 		return false, failed(err)
@@ -135,6 +140,8 @@ func (c *Catalog) exec(ctx context.Context, statement string, args ...any) (chan
 
 // query returns the rows of a query, each read into the fields that scan names.
 func query[T any](ctx context.Context, c *Catalog, fields func(*T) []any, statement string, args ...any) ([]T, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	rows, err := c.db.QueryContext(ctx, statement, args...)
 	if err != nil {
 		return nil, failed(err)
@@ -161,6 +168,8 @@ func value[T any](ctx context.Context, c *Catalog, statement string, args ...any
 }
 
 func (c *Catalog) transact(ctx context.Context, do func(*sql.Tx) error) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	tx, err := c.db.BeginTx(ctx, nil)
 	if err != nil {
 		return failed(err)
@@ -172,11 +181,10 @@ func (c *Catalog) transact(ctx context.Context, do func(*sql.Tx) error) error {
 	return failed(tx.Commit())
 }
 
+// millis keeps to the times that JSON can hold, as a sandbox may give any. The zero time is 0.
 func millis(t time.Time) int64 {
-	if t.IsZero() {
-		return 0
-	}
-	return t.UnixMilli()
+	const endOf9999 = 253_402_300_799_999
+	return min(max(t.UnixMilli(), 0), endOf9999)
 }
 
 // moment reads a column of milliseconds into a time.

@@ -5,8 +5,11 @@ import (
 	"time"
 )
 
-// A command waits here for the pod that made a claim. Exactly one of Take and Withdraw
-// gets it, so it is carried out by the pod or by the server, and never by both.
+// A command waits here for the pod that made a claim. It is sent once, and the pod must then
+// take it: a connection can stay open to a pod that is paused or dead. Exactly one of Take and
+// Withdraw gets it, so it is carried out by the pod or by the server, and never by both.
+//
+// The column `taken` is 0 while it waits, 1 once it is sent, and 2 once it is taken.
 
 // staleAfter is when a command that nobody took is no longer carried out: its sender has died.
 const staleAfter = 30 * time.Second
@@ -20,8 +23,8 @@ func (c *Catalog) Offer(ctx context.Context, workspace string, claim uint64, com
 	return id, err
 }
 
-// Take returns the oldest command that waits for a pod. The id is empty if there is none.
-func (c *Catalog) Take(ctx context.Context, workspace string, claim uint64) (id string, command []byte, err error) {
+// Send returns the oldest command that waits for a pod. The id is empty if there is none.
+func (c *Catalog) Send(ctx context.Context, workspace string, claim uint64) (id string, command []byte, err error) {
 	taken, err := query(ctx, c, func(row *[2]string) []any { return []any{&row[0], &row[1]} },
 		`UPDATE commands SET taken = 1 WHERE taken = 0 AND id = (SELECT MIN(id) FROM commands WHERE workspace = $1 AND claim = $2 AND taken = 0 AND created_at > $3) RETURNING id, command`,
 		workspace, int64(claim), millis(time.Now().Add(-staleAfter)))
@@ -31,14 +34,19 @@ func (c *Catalog) Take(ctx context.Context, workspace string, claim uint64) (id 
 	return taken[0][0], []byte(taken[0][1]), err
 }
 
+// Take reports whether the pod may carry out a command that it was sent. It is safe to repeat.
+func (c *Catalog) Take(ctx context.Context, workspace, id string) (bool, error) {
+	return c.exec(ctx, `UPDATE commands SET taken = 2 WHERE workspace = $1 AND id = $2 AND taken > 0 AND created_at > $3`, workspace, text(id), millis(time.Now().Add(-staleAfter)))
+}
+
 // Withdraw takes a command back, unless a pod has taken it.
 func (c *Catalog) Withdraw(ctx context.Context, id string) (bool, error) {
-	return c.exec(ctx, `DELETE FROM commands WHERE id = $1 AND taken = 0`, id)
+	return c.exec(ctx, `DELETE FROM commands WHERE id = $1 AND taken < 2`, id)
 }
 
 // Answer records what came of a command.
 func (c *Catalog) Answer(ctx context.Context, workspace, id string, outcome []byte) error {
-	_, err := c.exec(ctx, `UPDATE commands SET outcome = $3 WHERE workspace = $1 AND id = $2 AND taken = 1`, workspace, text(id), string(outcome))
+	_, err := c.exec(ctx, `UPDATE commands SET outcome = $3 WHERE workspace = $1 AND id = $2 AND taken = 2`, workspace, text(id), string(outcome))
 	return err
 }
 

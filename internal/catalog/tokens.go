@@ -9,8 +9,14 @@ import (
 
 // Token is a token that the server minted, renewed or revoked. Its text is never stored.
 type Token struct {
-	access.Grant
-	RevokedAt time.Time `json:"revoked_at,omitzero" required:"false"`
+	ID string `json:"id"`
+	// Of one that was made without the server and then revoked, only the id is known.
+	Name      string       `json:"name"`
+	Scope     access.Scope `json:"scope,omitempty" enum:"read,write,admin"`
+	Workspace string       `json:"workspace"`
+	IssuedAt  time.Time    `json:"issued_at,omitzero" required:"false"`
+	ExpiresAt time.Time    `json:"expires_at,omitzero" required:"false"`
+	RevokedAt time.Time    `json:"revoked_at,omitzero" required:"false"`
 }
 
 // AddToken records a grant, or its renewal.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -190,7 +191,7 @@ func (c *Catalog) Update(ctx context.Context, s *cairn.Summary) error {
 // Report records what a pod says of itself, if its claim is the newest.
 func (c *Catalog) Report(ctx context.Context, workspace string, h cairn.Health) error {
 	_, err := c.exec(ctx, `UPDATE workspaces SET reporter = $2, degraded = $3, cause = $4, pending = $5, undurable_since = $6, last_contact = $7 WHERE name = $1 AND claim IN ($2, 0)`,
-		workspace, int64(h.Claim), number(h.Degraded), text(h.Cause), h.Pending, millis(h.UndurableSince), millis(time.Now()))
+		workspace, int64(min(h.Claim, math.MaxInt64)), number(h.Degraded), text(h.Cause), h.Pending, millis(h.UndurableSince), millis(time.Now()))
 	return err
 }
 

@@ -25,6 +25,8 @@ const (
 	recheck = time.Second
 )
 
+var errUnanswered = failf(httpapi.ErrUnavailable, "the pod may have taken the command, and no answer has come; look at the history before trying again")
+
 // Via says where a command was carried out.
 type Via string
 
@@ -108,8 +110,11 @@ func (p *Project) do(ctx context.Context, c cairn.Command) (outcome cairn.Outcom
 	if c.DryRun {
 		return outcome, via, nil
 	}
-	// A pod's word is checked against the store.
 	after, err := f.Changed(ctx, p.Who, p.Name(), via == ViaLog && outcome.Error == nil)
+	if via != ViaPod { // it has been done, and an error now would have the caller do it again
+		return outcome, via, nil
+	}
+	// A pod's word is checked against the store.
 	if err == nil && numberOf(outcome) > after.Summary.Checkpoints {
 		err = failf(cairn.ErrNotDurable, "the pod answered with a checkpoint that the store does not have")
 	}
@@ -157,20 +162,23 @@ func (p *Project) send(ctx context.Context, c cairn.Command) (outcome cairn.Outc
 	for err == nil {
 		select {
 		case <-untaken:
-			if withdrawn, err := catalog.Withdraw(ctx, id); withdrawn || err != nil {
-				return outcome, false, err
+			if withdrawn, err := catalog.Withdraw(ctx, id); err != nil {
+				return outcome, true, errUnanswered
+			} else if withdrawn {
+				return outcome, false, nil
 			}
 		case <-overdue:
-			return outcome, true, failf(httpapi.ErrUnavailable, "the pod took the command and has not answered; look at the history before trying again")
+			return outcome, true, errUnanswered
 		case <-answers:
 		case <-time.After(recheck):
 		}
 		var answer []byte
 		if answer, err = catalog.Collect(ctx, id); len(answer) > 0 {
-			return outcome, true, json.Unmarshal(answer, &outcome)
+			err = json.Unmarshal(answer, &outcome)
+			return outcome, true, err
 		}
 	}
-	return outcome, true, err
+	return outcome, true, errUnanswered
 }
 
 // Next waits for a command for the pod that made a claim. The id is empty if none came in time.
@@ -188,8 +196,11 @@ func (f *Fleet) Next(ctx context.Context, who access.Grant, name string, claim u
 	}
 	for timeout := time.After(podWait); err == nil; {
 		var command []byte
-		if id, command, err = f.Catalog.Take(ctx, name, claim); id != "" {
-			return id, c, json.Unmarshal(command, &c)
+		if id, command, err = f.Catalog.Send(ctx, name, claim); err != nil {
+			break
+		} else if id != "" {
+			err = json.Unmarshal(command, &c)
+			return id, c, err
 		}
 		select {
 		case <-wakes:
@@ -204,6 +215,14 @@ func (f *Fleet) Next(ctx context.Context, who access.Grant, name string, claim u
 		}
 	}
 	return "", c, err
+}
+
+// Take reports whether a pod may carry out a command that it was sent.
+func (f *Fleet) Take(ctx context.Context, who access.Grant, name, id string) (bool, error) {
+	if err := cmp.Or(who.Need(access.Write, name), cairn.CheckName(name)); err != nil {
+		return false, err
+	}
+	return f.Catalog.Take(ctx, name, id)
 }
 
 // Answer passes on what a pod made of a command.
@@ -221,15 +240,20 @@ func (f *Fleet) Answer(ctx context.Context, who access.Grant, name, id string, o
 
 // Report takes a pod's report. Its checkpoints are read from the store, not taken on its word.
 func (f *Fleet) Report(ctx context.Context, who access.Grant, name string, health cairn.Health) (checkpoints uint64, err error) {
-	p, err := f.open(ctx, who, name, access.Write)
-	if err == nil {
-		checkpoints = p.Summary.Checkpoints
-	} else if !errors.Is(cairn.AsError(err), cairn.ErrStore) { // that the store is down is just what a degraded pod has to say
+	if err := cmp.Or(who.Need(access.Write, name), cairn.CheckName(name)); err != nil {
 		return 0, err
 	}
-	err = errors.Join(err, f.Catalog.Report(ctx, name, health))
-	f.Wake(ctx, name)
-	return checkpoints, err
+	defer f.Wake(ctx, name)
+	if health.Degraded { // the store may be down for the server too, and the pod will not wait for that to show
+		if err := f.Catalog.Report(ctx, name, health); err != nil {
+			return 0, err
+		}
+	}
+	p, err := f.open(ctx, who, name, access.Write)
+	if err != nil {
+		return 0, err
+	}
+	return p.Summary.Checkpoints, f.Catalog.Report(ctx, name, health)
 }
 
 // Watch calls see with the workspace now, and again whenever it may have changed, until

@@ -181,11 +181,14 @@ func (p *Project) Ref(ctx context.Context, ref string) string {
 	return ref
 }
 
+// hidden stands for what a read token may not see.
+const hidden = "(hidden)"
+
 // Shown returns a checkpoint as the caller may see it. The paths that it missed may be private ones.
 func (p *Project) Shown(c cairn.Checkpoint) cairn.Checkpoint {
 	if !p.Who.Has(access.Write, p.Name()) {
-		hidden := []cairn.Path{"(hidden)"}
-		c.Skipped, c.Unsettled = slices.Repeat(hidden, len(c.Skipped)), slices.Repeat(hidden, len(c.Unsettled))
+		one := []cairn.Path{hidden}
+		c.Skipped, c.Unsettled = slices.Repeat(one, len(c.Skipped)), slices.Repeat(one, len(c.Unsettled))
 	}
 	return c
 }

@@ -118,7 +118,7 @@ func (f *Fleet) Roll(ctx context.Context, who access.Grant, r Rollout) ([]Switch
 	var group errgroup.Group
 	group.SetLimit(probesAtOnce)
 	for i, w := range members {
-		if s := &switches[i]; !r.DryRun && (s.Changed || w.Entries == 0) {
+		if s := &switches[i]; !r.DryRun && (s.Changed || w.Health == Empty) {
 			group.Go(func() error {
 				err := f.setMode(ctx, who, w, r.Mode)
 				s.Changed, s.Error = s.Changed && err == nil, f.Explain(err)
@@ -131,7 +131,7 @@ func (f *Fleet) Roll(ctx context.Context, who access.Grant, r Rollout) ([]Switch
 }
 
 func (f *Fleet) setMode(ctx context.Context, who access.Grant, member Workspace, mode cairn.Mode) error {
-	if member.Entries == 0 {
+	if member.Health == Empty {
 		return f.Catalog.SetFirstMode(ctx, member.Name, mode)
 	}
 	w, err := f.Store.Workspace(member.Name)

@@ -49,7 +49,7 @@ func (f *Fleet) Renew(ctx context.Context, who access.Grant) (Minted, error) {
 
 // Revoke ends a token and its renewals, on every replica at once. Any token may end itself.
 func (f *Fleet) Revoke(ctx context.Context, who access.Grant, id string) (err error) {
-	defer func() { f.Audit(ctx, who, "revoke", "", "token "+id, err) }()
+	defer func() { f.Audit(ctx, who, "revoke", "", "token "+access.Redact(id), err) }()
 	if err := who.Need(access.Admin, access.All); err != nil && id != who.ID {
 		return err
 	}

@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/cairn-workspaces/cairn"
 	"github.com/cairn-workspaces/cairn/internal/access"
 	"github.com/cairn-workspaces/cairn/internal/catalog"
+	"github.com/cairn-workspaces/cairn/internal/store"
 )
 
 // probesAtOnce bounds the workspaces that one call asks the store about at a time.
@@ -38,8 +40,11 @@ type Workspace struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-func workspaceOf(row catalog.Workspace, problem string) Workspace {
+func workspaceOf(who access.Grant, row catalog.Workspace, problem string) Workspace {
 	w := Workspace{Workspace: row, Health: Idle, Problem: problem}
+	if w.Cause != "" && !who.Has(access.Write, w.Name) { // it may name a private path
+		w.Cause = hidden
+	}
 	switch w.Mode = cmp.Or(w.Mode, cairn.GitOnly); {
 	case problem != "":
 		w.Health = Damaged
@@ -58,7 +63,7 @@ func workspaceOf(row catalog.Workspace, problem string) Workspace {
 // Info returns the workspace as a list would show it.
 func (p *Project) Info(ctx context.Context) (Workspace, error) {
 	row, err := p.Row(ctx)
-	return workspaceOf(row, ""), err
+	return workspaceOf(p.Who, row, ""), err
 }
 
 // List returns a page of the workspaces that the caller may see and a filter picks, each
@@ -141,19 +146,25 @@ func (f *Fleet) fresh(ctx context.Context, who access.Grant, filter catalog.Filt
 	for i, row := range rows {
 		group.Go(func() error {
 			changed, err := f.Store.Engine().HasEntry(ctx, row.Name, row.Entries+1)
-			if workspaces[i] = workspaceOf(row, ""); !changed {
+			if workspaces[i] = workspaceOf(who, row, ""); !changed {
 				return err
 			}
 			p, err := f.open(ctx, who, row.Name, access.Read)
 			if err == nil {
 				workspaces[i], err = p.Info(ctx)
-			} else if code := cairn.AsError(err).Code; code == cairn.ErrCorrupt || code == cairn.ErrNewerFormat { // it fails alone
-				workspaces[i], err = workspaceOf(row, err.Error()), nil
+			} else if isDamage(err) { // it fails alone
+				workspaces[i], err = workspaceOf(who, row, err.Error()), nil
 			}
 			return err
 		})
 	}
 	return workspaces, group.Wait()
+}
+
+// isDamage tells a fault of one workspace from one of the store or the database.
+func isDamage(err error) bool {
+	return slices.ContainsFunc([]error{cairn.ErrCorrupt, cairn.ErrNewerFormat, cairn.ErrLimit, store.ErrNotFound, store.ErrShort, store.ErrTooLarge},
+		func(damage error) bool { return errors.Is(cairn.AsError(err), damage) })
 }
 
 // Create makes a workspace's row. It has no history until its first pod, save or push.
@@ -166,6 +177,9 @@ func (f *Fleet) Create(ctx context.Context, who access.Grant, name string, label
 		return Workspace{}, err
 	}
 	p, err := f.open(ctx, who, name, access.Write)
+	if err == nil && mode == "" {
+		mode, err = f.DefaultMode(ctx)
+	}
 	if err != nil {
 		return Workspace{}, err
 	}

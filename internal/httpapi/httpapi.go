@@ -18,6 +18,7 @@ import (
 const (
 	ErrUnauthorized cairn.Code = "UNAUTHORIZED"
 	ErrForbidden    cairn.Code = "FORBIDDEN"
+	ErrAddOnly      cairn.Code = "ADD_ONLY"
 	ErrTooLarge     cairn.Code = "TOO_LARGE"
 	ErrRateLimited  cairn.Code = "RATE_LIMITED"
 	ErrNotReady     cairn.Code = "NOT_READY"
@@ -32,7 +33,7 @@ var statuses = []struct {
 	{http.StatusOK, []cairn.Code{cairn.ErrIncomplete}},
 	{http.StatusBadRequest, []cairn.Code{cairn.ErrInvalid}},
 	{http.StatusUnauthorized, []cairn.Code{ErrUnauthorized}},
-	{http.StatusForbidden, []cairn.Code{ErrForbidden}},
+	{http.StatusForbidden, []cairn.Code{ErrForbidden, ErrAddOnly}},
 	{http.StatusNotFound, []cairn.Code{cairn.ErrNotFound}},
 	{http.StatusConflict, []cairn.Code{cairn.ErrRescued, cairn.ErrConflict, cairn.ErrHeadMoved, cairn.ErrNameTaken, cairn.ErrEmptyDirectory, cairn.ErrExists}},
 	{http.StatusRequestEntityTooLarge, []cairn.Code{ErrTooLarge}},

@@ -119,6 +119,15 @@ func (s *Server) NewDatabase() (string, error) {
 	return s.url(name), s.exec("CREATE DATABASE " + name)
 }
 
+// SetReachable makes the database at a URL drop and refuse connections, or take them again.
+func (s *Server) SetReachable(url string, reachable bool) error {
+	name, _, _ := strings.Cut(url[strings.LastIndexByte(url, '/')+1:], "?")
+	if err := s.exec(fmt.Sprintf("ALTER DATABASE %s ALLOW_CONNECTIONS %t", name, reachable)); err != nil || reachable {
+		return err
+	}
+	return s.exec(fmt.Sprintf("SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = '%s'", name))
+}
+
 // Close stops the server, and removes its data.
 func (s *Server) Close() {
 	if s.cmd != nil && s.cmd.Process != nil {

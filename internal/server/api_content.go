@@ -89,7 +89,7 @@ func (s *Server) routeContent() {
 		}
 		tree, err := s.tree(ctx, in.AtRef)
 		if err == nil {
-			page.Entries, err = tree.ReadDir(in.Path)
+			page.Entries, err = tree.ReadDir(unquoted(in.Path))
 		}
 		page.Entries, page.Next = slice(page.Entries, from, in.Limit)
 		return page, err
@@ -107,10 +107,19 @@ func (s *Server) routeContent() {
 			}
 			w.Header().Set("Content-Disposition", "attachment")
 			w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'")
-			return tree.Copy(r.Context(), w, in.Path)
+			return tree.Copy(r.Context(), w, unquoted(in.Path))
 		})
 
 	stream(s, operation("getTar", "GET "+projectPath+"/checkpoints/{ref}/tar", "Get a checkpoint as a build context"), "application/octet-stream", s.tar)
+}
+
+// unquoted takes a path as answers give it, which is in quotes if it is not UTF-8.
+func unquoted(text string) string {
+	var path cairn.Path
+	if path.UnmarshalText([]byte(text)) != nil {
+		return text
+	}
+	return string(path)
 }
 
 func slice[T any](all []T, from uint64, limit int) ([]T, Next) {
@@ -137,6 +146,9 @@ func (s *Server) commit(ctx context.Context, at AtRef, query DiffQuery) (commit 
 	p, err := s.open(ctx, at.InProject)
 	if err != nil {
 		return commit, err
+	}
+	for i, path := range query.Paths {
+		query.Paths[i] = unquoted(path)
 	}
 	checkpoint, diff, err := p.Compare(ctx, query.From, at.Ref, query.Paths...)
 	if err != nil {
@@ -175,7 +187,7 @@ func (s *Server) commit(ctx context.Context, at AtRef, query DiffQuery) (commit 
 type tarInput struct {
 	AtRef
 	Format     cairn.Format `query:"format" enum:"tar,tar.gz,zip" default:"tar.gz"`
-	With       []string     `query:"with" enum:"deps,state" doc:"Private classes to add, which takes write scope."`
+	With       []string     `query:"with,explode" enum:"deps,state" doc:"Private classes to add, which takes write scope."`
 	Dockerfile string       `query:"dockerfile" doc:"It is kept whatever the rules say. The default is Dockerfile."`
 	Ignore     bool         `query:"dockerignore" default:"true" doc:"Leave out what .dockerignore excludes."`
 }

@@ -38,6 +38,10 @@ func (s *Server) routePods(mux *http.ServeMux) {
 		id, command, err := s.fleet.Next(r.Context(), caller(r.Context()), r.PathValue("workspace"), claim, s.stopping)
 		return map[string]any{"id": id, "command": command}, err
 	}))
+	mux.Handle("POST "+podPath+"/commands/{id}/take", s.json(func(r *http.Request) (any, error) {
+		taken, err := s.fleet.Take(r.Context(), caller(r.Context()), r.PathValue("workspace"), r.PathValue("id"))
+		return map[string]any{"taken": taken}, err
+	}))
 	mux.Handle("POST "+podPath+"/commands/{id}", s.json(func(r *http.Request) (any, error) {
 		var outcome cairn.Outcome
 		if err := decode(r, 16<<20, &outcome); err != nil {

@@ -35,7 +35,7 @@ func (s *Server) routeProjects() {
 	route(s, operation("listProjects", "GET /api/projects", "List workspaces"), func(ctx context.Context, in *struct {
 		Paging
 		Search   string     `query:"search" doc:"Part of the name."`
-		Labels   []string   `query:"label" doc:"Each as name=value."`
+		Labels   []string   `query:"label,explode" doc:"Each as name=value."`
 		Mode     cairn.Mode `query:"mode" enum:"git_only,dual_shadow,s3"`
 		Degraded bool       `query:"degraded"`
 		Rescued  bool       `query:"rescued"`

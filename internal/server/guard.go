@@ -88,15 +88,15 @@ func (s *Server) observe(next http.Handler) http.Handler {
 		s.metrics.inFlight.Inc()
 		defer func() {
 			s.metrics.inFlight.Dec()
-			cause := recover()
+			cause, path := recover(), access.Redact(r.URL.Path)
 			if cause != nil && cause != http.ErrAbortHandler { //nolint:errorlint // it is never wrapped
-				s.log.Error("a request panicked", "path", r.URL.Path, "cause", fmt.Sprint(cause), "stack", string(debug.Stack()))
+				s.log.Error("a request panicked", "path", path, "cause", fmt.Sprint(cause), "stack", string(debug.Stack()))
 			}
 			s.metrics.observe(e.route, e.status, time.Since(began))
 			if e.failure != nil && httpapi.Status(e.failure) >= http.StatusInternalServerError && r.Context().Err() == nil {
-				s.log.Warn("a request failed", "method", r.Method, "path", r.URL.Path, "token", e.who.ID, "cause", e.failure.Message)
+				s.log.Warn("a request failed", "method", r.Method, "path", path, "token", e.who.ID, "cause", e.failure.Message)
 			}
-			s.log.Debug("request", "method", r.Method, "path", r.URL.Path, "token", e.who.ID, "status", e.status, "took", time.Since(began).String())
+			s.log.Debug("request", "method", r.Method, "path", path, "token", e.who.ID, "status", e.status, "took", time.Since(began).String())
 			if cause != nil {
 				panic(http.ErrAbortHandler)
 			}

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/cairn-workspaces/cairn"
 	"github.com/cairn-workspaces/cairn/internal/fleet"
@@ -57,14 +56,14 @@ type Server struct {
 	metrics *metrics
 	limits  *rateLimits
 	cache   *gitCache
-	buffers *semaphore.Weighted // the bytes of bodies in memory
+	buffers *buffers
 	// stopping is closed when requests that only wait should end.
 	stopping chan struct{}
 }
 
 // New returns a server, which must be closed.
 func New(f *fleet.Fleet, config Config) (_ *Server, err error) {
-	s := &Server{Config: config, fleet: f, log: f.Log, limits: newRateLimits(config.Rate), buffers: semaphore.NewWeighted(bufferedBytes), stopping: make(chan struct{})}
+	s := &Server{Config: config, fleet: f, log: f.Log, limits: newRateLimits(config.Rate), buffers: newBuffers(), stopping: make(chan struct{})}
 	if s.cache, err = openGitCache(config, f.Log); err != nil {
 		return nil, err
 	}

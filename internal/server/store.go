@@ -25,9 +25,8 @@ import (
 // away: each name is written once, each entry is checked, and the only object that it may
 // delete is a marker whose work is safe elsewhere. An admin may do anything.
 const (
-	// maxObject bounds an entry or a pack. bufferedBytes bounds all that are in memory at once.
-	maxObject     = 32 << 20
-	bufferedBytes = 128 << 20
+	// maxObject bounds an entry or a pack.
+	maxObject = 32 << 20
 	// maxLinked is the most that one PUT to a bucket takes.
 	maxLinked = 5 << 30
 	linkLife  = 10 * time.Minute
@@ -63,13 +62,21 @@ func (s *Server) routeStore(mux *http.ServeMux) {
 			return c.refuse(err)
 		}))
 	}
-	mux.Handle("GET "+httpstore.Prefix+"roots", s.json(func(r *http.Request) (any, error) {
-		who := caller(r.Context())
-		if who.Workspace != access.All {
-			return []string{who.Workspace}, nil
-		}
-		return s.fleet.Store.Engine().Remote.Roots(r.Context())
+	mux.Handle("GET "+httpstore.Prefix+"roots", s.handle(func(w http.ResponseWriter, r *http.Request) error {
+		c := &objectCall{Server: s, w: w, r: r, ctx: r.Context(), who: caller(r.Context())}
+		return c.refuse(c.roots())
 	}))
+}
+
+func (c *objectCall) roots() error {
+	roots, err := []string{c.who.Workspace}, c.who.Need(access.Write, c.who.Workspace)
+	if err == nil && c.who.Workspace == access.All {
+		roots, err = c.fleet.Store.Engine().Remote.Roots(c.ctx)
+	}
+	if err == nil {
+		httpapi.Write(c.w, http.StatusOK, roots)
+	}
+	return err
 }
 
 // refuse passes on a store's definite answers by their codes.
@@ -114,9 +121,12 @@ func (c *objectCall) number(name string) int64 {
 	return n
 }
 
-// mayWrite keeps a sandbox from the names whose content the server vouches for.
+// mayWrite keeps a sandbox from the names whose content the server vouches for, and from those
+// that would stand in an entry's way. A directory store may fold their case.
 func (c *objectCall) mayWrite() error {
-	if _, rest, _ := strings.Cut(c.name, "/"); rest == "" || strings.HasPrefix(rest+"/", "lfs/") {
+	_, rest, _ := strings.Cut(c.name, "/")
+	dir, _, _ := strings.Cut(rest, "/")
+	if _, _, isEntry := wslog.EntryNamed(c.name); dir == "" || strings.EqualFold(dir, "lfs") || strings.EqualFold(dir, "log") && !isEntry {
 		return c.who.Need(access.Admin, c.workspace)
 	}
 	return nil
@@ -161,10 +171,11 @@ func (c *objectCall) create() error {
 	if err := c.mayWrite(); err != nil {
 		return err
 	}
-	if err := c.buffers.Acquire(c.ctx, size); err != nil {
+	release, err := c.buffers.take(c.ctx, c.name, size)
+	if err != nil {
 		return err
 	}
-	defer c.buffers.Release(size)
+	defer release()
 	data := make([]byte, size)
 	if _, err := io.ReadFull(c.r.Body, data); err != nil {
 		return failf(cairn.ErrInterrupted, "the body was cut short: %v", err)
@@ -175,8 +186,8 @@ func (c *objectCall) create() error {
 	}
 	before, after, err := c.fleet.Store.Engine().Workspace(c.workspace).Accept(c.ctx, number, data, c.who.Has(access.Admin, c.workspace))
 	switch {
-	case errors.Is(err, wslog.ErrForbidden):
-		err = failf(httpapi.ErrForbidden, "%v; that takes a token with admin scope", err)
+	case errors.Is(err, store.ErrAddOnly):
+		err = failf(httpapi.ErrAddOnly, "%v; that takes a token with admin scope", err)
 		c.fleet.Audit(c.ctx, c.who, "append", c.workspace, fmt.Sprintf("entry %d", number), err)
 	case errors.Is(err, wslog.ErrReplaced), errors.Is(err, wire.ErrCorrupt) && before.Last+1 == number:
 		err = failf(cairn.ErrInvalid, "entry %d does not go on from the workspace's log: %v", number, err)
@@ -202,6 +213,9 @@ func (c *objectCall) free() error {
 
 // linkToCreate answers with no link for what must pass through the server.
 func (c *objectCall) linkToCreate() (err error) {
+	if c.number("size") > max(c.MaxUpload, maxObject) {
+		return &http.MaxBytesError{Limit: c.MaxUpload}
+	}
 	var link store.Link
 	if c.isBulk() && c.number("size") <= maxLinked {
 		if link, err = c.link(c.ctx, c.name, store.ToCreate, linkLife); err == nil && link.URL != "" && len(link.Header) == 0 {
@@ -251,13 +265,14 @@ func (s *Server) receive(ctx context.Context, content io.Reader, size int64, to 
 	} else if size >= 0 {
 		weight = min(weight, size)
 	}
-	if err := s.buffers.Acquire(ctx, weight); err != nil {
+	release, err := s.buffers.take(ctx, name, weight)
+	if err != nil {
 		return err
 	}
-	defer s.buffers.Release(weight)
+	defer release()
 	object := store.NewWriter(ctx, to, name, size)
 	defer object.Abort()
-	_, err := io.Copy(object, http.MaxBytesReader(nil, io.NopCloser(content), s.MaxUpload))
+	_, err = io.Copy(object, http.MaxBytesReader(nil, io.NopCloser(content), s.MaxUpload))
 	if err == nil && check != nil {
 		err = check()
 	}

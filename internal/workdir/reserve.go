@@ -17,6 +17,18 @@ type Reserve struct {
 	written     int
 	depsWritten int
 	deps        wslog.Tarball // the last that went in a slot
+	// unsure is a marker that may or may not have been stored. Until it is known to be, no slot
+	// is free: the newest archive is either its own or the one before.
+	unsure *wslog.Pending
+}
+
+func (r *Reserve) settle(ctx context.Context, log *wslog.Log) (err error) {
+	if r.unsure != nil {
+		if err = log.Mark(ctx, r.unsure); err == nil {
+			r.unsure = nil
+		}
+	}
+	return err
 }
 
 // WriteReserved is Write for a fallback store that takes uploads to the slots, and may
@@ -27,10 +39,14 @@ func (s *Shelter) WriteReserved(ctx context.Context, r *Reserve, safe func()) er
 		return &fs.PathError{Op: "open", Path: s.root, Err: err}
 	}
 	defer root.Close()
+	if err := r.settle(ctx, s.log); err != nil {
+		return err
+	}
 	packer, marker, slot := archive.Packer{Root: root, Reader: s.log.Reader}, &s.marker, r.written%len(r.Slots.Rest)
 	mark := func() error {
 		marker.Slot = r.Slots.Markers[slot]
-		err := s.log.Mark(ctx, marker)
+		r.unsure = new(*marker)
+		err := r.settle(ctx, s.log)
 		if err == nil {
 			safe()
 		}
@@ -43,19 +59,15 @@ func (s *Shelter) WriteReserved(ctx context.Context, r *Reserve, safe func()) er
 	if marker.Archive.Partial = s.sameDeps || archive.Digest(archive.Layer(s.tree, pack.DepsLayer)) != r.deps.Digest; !marker.Archive.Partial {
 		marker.Archive.Deps = r.deps
 	}
-	if err := mark(); err != nil {
+	r.written++
+	if err := mark(); err != nil || s.sameDeps || !marker.Archive.Partial {
 		return err
-	}
-	if r.written++; s.sameDeps || !marker.Archive.Partial {
-		return nil
 	}
 	deps, _, err := packer.Write(ctx, s.tree, r.Slots.Deps[r.depsWritten%len(r.Slots.Deps)])
 	if err != nil {
 		return err
 	}
 	marker.Archive.Deps, marker.Archive.Partial = deps, false
-	if err = mark(); err == nil {
-		r.deps, r.depsWritten = deps, r.depsWritten+1
-	}
-	return err
+	r.deps, r.depsWritten = deps, r.depsWritten+1
+	return mark()
 }

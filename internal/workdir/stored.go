@@ -117,6 +117,9 @@ func (f *Fleet) HasEntry(ctx context.Context, workspace string, number uint64) (
 	if errors.Is(err, store.ErrNotFound) {
 		return false, nil
 	}
+	if errors.Is(err, store.ErrShort) { // reading it will show the damage
+		return true, nil
+	}
 	return err == nil, err
 }
 

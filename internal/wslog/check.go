@@ -4,18 +4,16 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/cairn-workspaces/cairn/internal/pack"
+	"github.com/cairn-workspaces/cairn/internal/store"
 	"github.com/cairn-workspaces/cairn/internal/wire"
 )
-
-// ErrForbidden means that an entry does what a sandbox may not.
-var ErrForbidden = errors.New("a sandbox may only add to history")
 
 // EntryNamed returns the workspace and the number of an object, if it is an entry.
 func EntryNamed(name string) (workspace string, number uint64, isEntry bool) {
@@ -79,18 +77,32 @@ func (l *Log) Admit(ctx context.Context, state State, data []byte, trusted bool)
 	return after, err
 }
 
+// shadows reports whether a name would hide a checkpoint's number or a branch.
+func shadows(name string) bool {
+	return name == Head || isBranch(name) || strings.Trim(name, "0123456789") == ""
+}
+
 func (l *Log) onlyAdds(ctx context.Context, state State, entry *Entry) error {
-	forbid := func(what string) error { return fmt.Errorf("%w, and this would %s", ErrForbidden, what) }
-	if mode := entry.Settings.Mode; mode != "" && state.Last != 0 {
+	forbid := func(what string) error { return fmt.Errorf("%w, and this would %s", store.ErrAddOnly, what) }
+	if mode := entry.Settings.Mode; mode != "" && mode != state.Settings.Mode && state.Last != 0 {
 		return forbid("set the mode")
 	}
 	if naming := entry.Name; naming != nil {
-		if number, taken := state.Named(naming.Name); taken && number != naming.Checkpoint {
+		if number, taken := state.Named(naming.Name); taken && number != naming.Checkpoint || shadows(naming.Name) {
 			return forbid("move a name")
 		}
 	}
-	if entry.Displaced != nil && state.Branches[entry.Displaced.Branch] != 0 {
+	if tag := entry.Tag; tag != nil {
+		_, published := IsPublishTag(tag.Name)
+		if _, blocked := state.Blocking(tag.Name); blocked || !published && CheckTagName(tag.Name) != nil {
+			return forbid("make a tag that hides another ref")
+		}
+	}
+	if displaced := entry.Displaced; displaced != nil && (state.Branches[displaced.Branch] != 0 || displaced.Entry != state.Branches[Main]) {
 		return forbid("replace a branch")
+	}
+	if entry.State != nil && slices.ContainsFunc(entry.State.Pages, func(p Page) bool { return p.Piece.Block.Layer != 0 }) {
+		return forbid("keep history in an archive, which may be a slot")
 	}
 	var row Checkpoint
 	save := entry.Save

@@ -38,6 +38,7 @@ func NewClient(address, token string) *Client {
 	// Each connection's rate is capped, and HTTP/2 would put every range on one.
 	t.Protocols = new(http.Protocols)
 	t.Protocols.SetHTTP1(true)
+	t.TLSClientConfig = nil // the clone's offers HTTP/2 all the same
 	return &Client{address: address, token: token, transport: t}
 }
 
@@ -62,6 +63,8 @@ func (r *Refusal) Unwrap() error {
 	switch answer, definite := Answers[r.Code]; {
 	case definite:
 		return answer
+	case r.Code == "ADD_ONLY":
+		return store.Permanent(store.ErrAddOnly)
 	case r.Status == http.StatusUnauthorized, r.Status == http.StatusForbidden:
 		return store.ErrDenied
 	case r.Status == http.StatusTooManyRequests:

@@ -20,6 +20,7 @@ type upload struct {
 
 	mu   sync.Mutex
 	file *os.File
+	done bool
 }
 
 // Upload implements store.Store.
@@ -40,6 +41,9 @@ func (u *upload) Send(_ context.Context, part store.Part) (err error) {
 }
 
 func (u *upload) Finish(ctx context.Context, last store.Part) (err error) {
+	if u.done {
+		return nil
+	}
 	var source io.ReaderAt = bytes.NewReader(last.Data)
 	if last.Number > 1 {
 		if err := u.Send(ctx, last); err != nil {
@@ -53,7 +57,7 @@ func (u *upload) Finish(ctx context.Context, last store.Part) (err error) {
 	} else {
 		err = ignoreExists(u.put(ctx, "upload", u.name, content))
 	}
-	if err == nil {
+	if u.done = err == nil; u.done {
 		u.Abort(ctx)
 	}
 	return u.fail("create", u.name, err)

@@ -24,30 +24,41 @@ type Suite struct {
 	New func(*testing.T) store.Store
 	// Missing returns a store whose bucket or directory does not exist.
 	Missing func(*testing.T) store.Store
+	// AddOnly is for a user who may only read and add to what lies under "ws".
+	AddOnly bool
 }
 
 // Run runs every test of the suite as a subtest of t.
 func (suite Suite) Run(t *testing.T) {
-	for name, test := range map[string]func(*testing.T, store.Store){
+	run := func(tests map[string]func(*testing.T, store.Store)) {
+		for name, test := range tests {
+			t.Run(name, func(t *testing.T) { test(t, suite.New(t)) })
+		}
+	}
+	run(map[string]func(*testing.T, store.Store){
 		"round trip":   testRoundTrip,
 		"create-only":  testCreateOnly,
 		"race":         testRace,
+		"upload":       testUpload,
 		"ranges":       testRanges,
 		"not found":    testNotFound,
 		"list":         testList,
 		"paging":       testPaging,
-		"roots":        testRoots,
-		"delete":       testDelete,
-		"copy":         testCopy,
 		"odd names":    testOddNames,
 		"bad requests": testBadRequests,
-		"cancelled":    testCancelled,
-		"doctor":       testDoctor,
-	} {
-		t.Run(name, func(t *testing.T) { test(t, suite.New(t)) })
+	})
+	if suite.AddOnly {
+		return
 	}
+	run(map[string]func(*testing.T, store.Store){
+		"roots":     testRoots,
+		"delete":    testDelete,
+		"copy":      testCopy,
+		"cancelled": testCancelled,
+		"doctor":    testDoctor,
+	})
 	t.Run("missing store", func(t *testing.T) {
-		for op, err := range everyOp(t.Context(), suite.Missing(t), "ws/log/1") {
+		for op, err := range everyOp(t.Context(), suite.Missing(t), "ws/dir/1") {
 			if !errors.Is(err, store.ErrNoStore) || errors.Is(err, store.ErrNotFound) {
 				t.Errorf("%s: got %v, want only ErrNoStore", op, err)
 			}
@@ -140,6 +151,35 @@ func testRace(t *testing.T, s store.Store) {
 	}
 }
 
+// testUpload makes each call twice, as a caller does whose reply was lost.
+func testUpload(t *testing.T, s store.Store) {
+	for _, size := range []int{0, 1000, 2*store.MinPart + 1} {
+		name, data := fmt.Sprint("ws/archives/", size), Bytes(size)
+		upload, parts := s.Upload(name), max((size+store.MinPart-1)/store.MinPart, 1)
+		part := func(number int) store.Part {
+			offset := (number - 1) * store.MinPart
+			return store.Part{Number: number, Offset: int64(offset), Data: data[offset:min(offset+store.MinPart, size)]}
+		}
+		for number := parts - 1; number > 0; number-- { // their order is free
+			if err := errors.Join(upload.Send(t.Context(), part(number)), upload.Send(t.Context(), part(number))); err != nil {
+				t.Fatal(err)
+			}
+		}
+		_, err := s.Open(t.Context(), name, store.Range{})
+		wantError(t, err, store.ErrNotFound, name)
+		if err := errors.Join(upload.Finish(t.Context(), part(parts)), upload.Finish(t.Context(), part(parts))); err != nil {
+			t.Fatal(err)
+		}
+		wantObject(t, s, name, store.Range{}, data)
+	}
+	abandoned := s.Upload("ws/packs/abandoned")
+	if err := abandoned.Send(t.Context(), store.Part{Number: 1, Data: Bytes(store.MinPart)}); err != nil {
+		t.Fatal(err)
+	}
+	abandoned.Abort(t.Context())
+	wantList(t, s, "ws/packs", "", 0)
+}
+
 func testRanges(t *testing.T, s store.Store) {
 	const size = 1000
 	data := Bytes(size)
@@ -160,31 +200,30 @@ func testRanges(t *testing.T, s store.Store) {
 }
 
 func testNotFound(t *testing.T, s store.Store) {
-	_, err := s.Open(t.Context(), "ws/log/1", store.Range{})
-	wantError(t, err, store.ErrNotFound, "ws/log/1")
-	put(t, s, "ws/log/1", []byte("x"))
-	for _, name := range []string{"ws/log/2", "ws/log", "ws/log/1/below"} {
+	_, err := s.Open(t.Context(), "ws/dir/1", store.Range{})
+	wantError(t, err, store.ErrNotFound, "ws/dir/1")
+	put(t, s, "ws/dir/1", []byte("x"))
+	for _, name := range []string{"ws/dir/2", "ws/dir", "ws/dir/1/below"} {
 		_, err := s.Open(t.Context(), name, store.Range{Length: 1})
 		wantError(t, err, store.ErrNotFound, name)
 	}
 }
 
 func testList(t *testing.T, s store.Store) {
-	wantList(t, s, "ws/log", "", 0)
+	wantList(t, s, "ws/dir", "", 0)
 	for _, name := range []string{
-		"top", "ws/log/b", "ws/log/B", "ws/log/a-1", "ws/log/a", "ws/log/é", "ws/log/10", "ws/log/9",
-		"ws/log/0/nested", "ws/log/1/nested", "ws/log2/other", "ws/log-sibling",
+		"ws/dir/b", "ws/dir/B", "ws/dir/a-1", "ws/dir/a", "ws/dir/é", "ws/dir/10", "ws/dir/9",
+		"ws/dir/0/nested", "ws/dir/1/nested", "ws/dir2/other", "ws/dir-sibling",
 	} {
 		put(t, s, name, nil)
 	}
-	wantList(t, s, "ws/log", "", 0, "10", "9", "B", "a", "a-1", "b", "é")
-	wantList(t, s, "ws/log", "", 2, "10", "9")
-	wantList(t, s, "ws/log", "a", 0, "a-1", "b", "é")
-	wantList(t, s, "ws/log", "C", 1, "a")
-	wantList(t, s, "ws/log", "é", 0)
-	wantList(t, s, "ws/lo", "", 0)
-	wantList(t, s, "top", "", 0)
-	wantList(t, s, "", "", 0, "top")
+	wantList(t, s, "ws/dir", "", 0, "10", "9", "B", "a", "a-1", "b", "é")
+	wantList(t, s, "ws/dir", "", 2, "10", "9")
+	wantList(t, s, "ws/dir", "a", 0, "a-1", "b", "é")
+	wantList(t, s, "ws/dir", "C", 1, "a")
+	wantList(t, s, "ws/dir", "é", 0)
+	wantList(t, s, "ws/di", "", 0)
+	wantList(t, s, "ws/dir/a", "", 0)
 }
 
 func testPaging(t *testing.T, s store.Store) {
@@ -193,15 +232,15 @@ func testPaging(t *testing.T, s store.Store) {
 	uploads.SetLimit(16)
 	for i := range names {
 		names[i] = fmt.Sprintf("%04d", i)
-		uploads.Go(func() error { return s.Create(t.Context(), "ws/log/"+names[i], nil) })
+		uploads.Go(func() error { return s.Create(t.Context(), "ws/dir/"+names[i], nil) })
 	}
 	if err := uploads.Wait(); err != nil {
 		t.Fatal(err)
 	}
-	wantList(t, s, "ws/log", "", 0, names...)
-	wantList(t, s, "ws/log", "", 1000, names[:1000]...)
-	wantList(t, s, "ws/log", names[9], 1050, names[10:1060]...)
-	wantList(t, s, "ws/log", names[1089], 100, names[1090:]...)
+	wantList(t, s, "ws/dir", "", 0, names...)
+	wantList(t, s, "ws/dir", "", 1000, names[:1000]...)
+	wantList(t, s, "ws/dir", names[9], 1050, names[10:1060]...)
+	wantList(t, s, "ws/dir", names[1089], 100, names[1090:]...)
 }
 
 func testRoots(t *testing.T, s store.Store) {
@@ -210,6 +249,7 @@ func testRoots(t *testing.T, s store.Store) {
 		put(t, s, name, nil)
 	}
 	wantRoots(t, s, "a", "a-b", "b")
+	wantList(t, s, "", "", 0, "top")
 }
 
 func testDelete(t *testing.T, s store.Store) {
