@@ -108,7 +108,7 @@ func (s *serving) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	f, err := s.openFleet(ctx, s.db, authority, log)
+	f, err := s.openFleet(ctx, s.db, authority, log, nil)
 	if err != nil {
 		return err
 	}
@@ -131,7 +131,7 @@ func (s *serving) run(ctx context.Context) error {
 }
 
 // openFleet opens the store, and a catalog that by default is that store's own.
-func (a *app) openFleet(ctx context.Context, db string, authority *access.Authority, log *slog.Logger) (*fleet.Fleet, error) {
+func (a *app) openFleet(ctx context.Context, db string, authority *access.Authority, log *slog.Logger, local fleet.Directory) (*fleet.Fleet, error) {
 	store, err := cairn.OpenStore(ctx, a.options)
 	if err != nil {
 		return nil, err
@@ -148,7 +148,7 @@ func (a *app) openFleet(ctx context.Context, db string, authority *access.Author
 	if err != nil {
 		return nil, err
 	}
-	f, err := fleet.New(ctx, store, c, authority, log)
+	f, err := fleet.New(ctx, store, c, authority, log, local)
 	if err != nil {
 		return nil, errors.Join(err, c.Close())
 	}

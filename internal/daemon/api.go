@@ -29,6 +29,7 @@ func (d *daemon) routes(local bool) http.Handler {
 	}
 	if local {
 		calls["POST "+commandPath] = d.command
+		calls["POST "+actionPath] = d.act
 	}
 	for pattern, handle := range calls {
 		mux.HandleFunc(pattern, d.admit(local, handle))

@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/json"
-	"fmt"
 	"io"
 	"net/http"
 
@@ -58,11 +57,7 @@ func (f frames) Write(data []byte) (int, error) {
 
 func (d *daemon) command(pod *cairn.Pod, w http.ResponseWriter, r *http.Request) {
 	var invocation Invocation
-	if !decode(w, r, &invocation) {
-		return
-	}
-	if own := pod.Workspace().Location(); invocation.Workspace != "" && (invocation.Workspace != own.Workspace || string(invocation.Store) != own.Store) {
-		fail(w, &cairn.Error{Code: cairn.ErrConflict, Message: "this pod is another workspace's"})
+	if !decode(w, r, &invocation) || !isOwn(pod, w, invocation.Store, invocation.Workspace) {
 		return
 	}
 	exitCode := d.Execute(r.Context(), pod.Workspace(), invocation, Streams{frames{w, outFrame}, frames{w, errFrame}})
@@ -111,5 +106,5 @@ func Forward(ctx context.Context, location cairn.Location, invocation Invocation
 	if ctx.Err() != nil {
 		return 0, true, &cairn.Error{Code: cairn.ErrInterrupted, Message: "interrupted; nothing is lost, and `cairn status` shows what is saved"}
 	}
-	return 0, true, &cairn.Error{Code: cairn.ErrFailed, Message: fmt.Sprintf("the answer of `cairn run` was cut off (%v); `cairn status` shows what is saved", err)}
+	return 0, true, errCutOff(err)
 }

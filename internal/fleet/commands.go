@@ -95,8 +95,8 @@ func (p *Project) do(ctx context.Context, c cairn.Command) (outcome cairn.Outcom
 	defer cancel()
 	f, taken := p.fleet, false
 	switch needsDisk := c.Action != cairn.DoDrop && c.Action != cairn.DoName && (c.Ref == "" || c.Action != cairn.DoTag && c.Action != cairn.DoPublish); {
-	case f.Local != nil:
-		outcome, via, taken = f.Local(ctx, c), ViaDirectory, true
+	case f.IsLocal(p.Name()):
+		outcome, via, taken = f.Local.Do(ctx, c), ViaDirectory, true
 	case needsDisk:
 		via = ViaPod
 		if outcome, taken, err = p.send(ctx, c); err != nil {

@@ -29,8 +29,8 @@ type Fleet struct {
 	Catalog   *catalog.Catalog
 	Authority *access.Authority
 	Log       *slog.Logger
-	// Local, if set, carries out every command in place of a pod.
-	Local func(context.Context, cairn.Command) cairn.Outcome
+	// Local, if set, carries out the commands for its workspace in place of a pod.
+	Local Directory
 	// Arbitrated is set if the bucket lacks create-only writes, so that the catalog decides each.
 	Arbitrated bool
 
@@ -43,9 +43,13 @@ type version struct {
 }
 
 // New returns the fleet of a store, having found out whether that has create-only writes.
-func New(ctx context.Context, s *cairn.Store, c *catalog.Catalog, authority *access.Authority, log *slog.Logger) (*Fleet, error) {
-	f := &Fleet{Store: s, Catalog: c, Authority: authority, Log: log, copied: lru.New[version, struct{}](20_000)}
+// A local directory, which may be nil, finds that out for itself.
+func New(ctx context.Context, s *cairn.Store, c *catalog.Catalog, authority *access.Authority, log *slog.Logger, local Directory) (*Fleet, error) {
+	f := &Fleet{Store: s, Catalog: c, Authority: authority, Log: log, Local: local, copied: lru.New[version, struct{}](20_000)}
 	remote := &s.Engine().Remote
+	if local != nil {
+		return f, nil
+	}
 	if remote.Path != "" {
 		_, err := s.Names(ctx)
 		return f, err

@@ -37,8 +37,9 @@ type Config struct {
 	PublicURL       string
 	TLSCert, TLSKey string
 	StopTimeout     time.Duration
-	// Pages, if set, serves every path outside the API, and checks its own callers.
-	Pages http.Handler
+	// Pages, if set, returns the handler of every path outside the API, which checks its own
+	// callers. Allow counts a request against a token's rate, and stopping is closed at a stop.
+	Pages func(allow func(id string) bool, stopping <-chan struct{}) http.Handler
 }
 
 // Defaults returns the limits that suit most fleets.
@@ -83,7 +84,11 @@ func New(f *fleet.Fleet, config Config) (_ *Server, err error) {
 	})
 	all.Handle("/api/", guarded)
 	all.Handle("/metrics", guarded)
-	all.Handle("/", cmp.Or(config.Pages, guarded))
+	pages := guarded
+	if config.Pages != nil {
+		pages = config.Pages(s.limits.allow, s.stopping)
+	}
+	all.Handle("/", pages)
 	s.handler = s.observe(all)
 	return s, nil
 }
