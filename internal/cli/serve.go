@@ -23,6 +23,7 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/fleet"
 	"github.com/cairn-workspaces/cairn/internal/httpapi"
 	"github.com/cairn-workspaces/cairn/internal/server"
+	"github.com/cairn-workspaces/cairn/internal/web"
 )
 
 // serving is the settings of `cairn serve`.
@@ -114,6 +115,8 @@ func (s *serving) run(ctx context.Context) error {
 	}
 	defer f.Catalog.Close()
 	s.CacheDir = cmp.Or(s.CacheDir, filepath.Join(f.Store.Home(), "server"))
+	studio := web.New(f)
+	studio.PublicURL, s.Pages = s.PublicURL, studio.Handler
 	api, err := server.New(f, s.Config)
 	if err != nil {
 		return err
@@ -124,7 +127,7 @@ func (s *serving) run(ctx context.Context) error {
 		return err
 	}
 	log.Info("listening", "address", listener.Addr().String(), "store", f.Store.Address())
-	if err := s.greet(listener.Addr(), authority, own); err != nil {
+	if err := s.greet(listener.Addr(), authority, studio, own); err != nil {
 		return err
 	}
 	return api.Serve(ctx, listener)
@@ -157,21 +160,25 @@ func (a *app) openFleet(ctx context.Context, db string, authority *access.Author
 
 // greet says where the server is. It shows a token only to someone who set no secret, since
 // the output of one that was deployed goes to a log.
-func (s *serving) greet(address net.Addr, authority *access.Authority, ownSecret bool) error {
+func (s *serving) greet(address net.Addr, authority *access.Authority, studio *web.Studio, ownSecret bool) error {
 	greeting := struct {
 		URL   string `json:"url"`
 		Token string `json:"token,omitempty"`
+		Link  string `json:"link,omitempty"`
 	}{URL: "http://" + address.String()}
 	if s.TLSCert != "" {
 		greeting.URL = "https://" + address.String()
 	}
 	if greeting.URL = cmp.Or(s.PublicURL, greeting.URL); ownSecret {
 		grant, _ := access.NewGrant("owner", access.Admin, access.All, 24*time.Hour) // these are valid
-		greeting.Token = authority.Sign(grant)
+		greeting.Token, greeting.Link = authority.Sign(grant), greeting.URL+studio.Invite(grant)
 	}
 	_ = s.present(greeting, nil, func() {
 		if s.printf("Serving at %s\n", s.paint.bold(greeting.URL)); ownSecret {
-			s.printf("Sign in there with this admin token, which lasts a day; `cairn token create` makes others:\n  %s\n", greeting.Token)
+			s.printf("This link signs you in to Studio, once:\n  %s\n", greeting.Link)
+			s.printf("Or use this admin token, which lasts a day; `cairn token create` makes others:\n  %s\n", greeting.Token)
+		} else {
+			s.printf("Sign in to Studio there with a token from `cairn token create`.\n")
 		}
 	})
 	return s.out.Flush()

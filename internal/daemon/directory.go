@@ -79,12 +79,17 @@ func (d Directory) Status(ctx context.Context) (*cairn.Status, error) {
 }
 
 // Unsaved compares the last checkpoint with the disk, which needs nothing of a pod.
-func (d Directory) Unsaved(ctx context.Context, paths ...string) (*cairn.Diff, error) {
+func (d Directory) Unsaved(ctx context.Context, paths ...string) (*cairn.Diff, uint64, error) {
 	w, err := cairn.Open(ctx, d.Path, d.Options)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	return w.Diff(ctx, cairn.DiffOptions{Paths: paths})
+	last, err := w.Describe(ctx, "")
+	if err != nil {
+		return nil, 0, err
+	}
+	diff, err := w.Diff(ctx, cairn.DiffOptions{Paths: paths})
+	return diff, last.Number, err
 }
 
 // ask calls a route of a directory's pod, and reports whether one took the call. If not, nothing was done.

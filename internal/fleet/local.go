@@ -12,8 +12,8 @@ type Directory interface {
 	Location() cairn.Location
 	Do(context.Context, cairn.Command) cairn.Outcome
 	Status(context.Context) (*cairn.Status, error)
-	// Unsaved compares the last checkpoint with the disk.
-	Unsaved(ctx context.Context, paths ...string) (*cairn.Diff, error)
+	// Unsaved compares the directory's last checkpoint, whose number it returns, with the disk.
+	Unsaved(ctx context.Context, paths ...string) (*cairn.Diff, uint64, error)
 }
 
 // IsLocal reports whether a workspace is that of the local directory.

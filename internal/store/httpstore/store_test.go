@@ -32,7 +32,7 @@ func through(t *testing.T, address string, scope access.Scope, workspace string)
 	home, authority := t.TempDir(), got(access.NewAuthority("a secret for the tests alone", ""))
 	db := got(catalog.Open(t.Context(), filepath.Join(home, "catalog.db")))
 	behind := got(cairn.OpenStore(t.Context(), cairn.Options{Store: address, Home: home}))
-	f := got(fleet.New(t.Context(), behind, db, authority, slog.New(slog.DiscardHandler)))
+	f := got(fleet.New(t.Context(), behind, db, authority, slog.New(slog.DiscardHandler), nil))
 	if err := behind.Engine().Remote.Delete(t.Context(), ".server/probe"); err != nil {
 		t.Fatal(err)
 	}
