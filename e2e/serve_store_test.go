@@ -60,6 +60,9 @@ func TestSandboxCannotDestroyItsHistory(t *testing.T) {
 		for _, args := range [][]string{{"branch", "drop", branch}, {"mode", "s3"}} {
 			wantContains(t, answer[failure](m.start(args...), exitFailed).Message, "admin scope")
 		}
+		s.ok("PUT /api/store/object?name=.doctor/x", "x")
+		s.expect(token, http.StatusNotFound, "GET /api/store/object?name=.doctor/x", nil)
+		m.sh("cairn doctor")
 		m.turns("echo later >f") // nothing that was refused waits in its outbox
 		m.wantSaved()
 		s.ok("GET "+project, nil).has("rescued=["+branch+"]", "mode=git_only")
@@ -175,10 +178,14 @@ func TestNothingIsLostWhileTheServerIsDown(t *testing.T) {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()
 			w, _ := newS3World(t)
+			if mode == "dual_shadow" { // the server has a second bucket, of which its sandboxes know nothing
+				w.withFallbackBucket()
+			}
 			s := w.serve(w.postgres())
 			s.ok("PUT /api/fleet/settings", map[string]string{"default_mode": mode})
-			m := s.sandbox(smallProject)
-			p := m.pod("--patience", "200ms", "--autosave", "50ms")
+			m, next := s.sandbox(smallProject), s.sandbox("")
+			m.extraEnv, next.extraEnv = append(m.extraEnv, "CAIRN_FALLBACK_STORE="), append(next.extraEnv, "CAIRN_FALLBACK_STORE=")
+			p := m.pod("--patience", "200ms", "--autosave", "50ms", "--save-budget", "2s")
 			s.kill()
 			for turn := range 7 {
 				if m.sh(fmt.Sprint("echo ", turn, " >f")); turn%2 == 1 {
@@ -186,9 +193,12 @@ func TestNothingIsLostWhileTheServerIsDown(t *testing.T) {
 				}
 				m.shelteredTurn()
 			}
+			if mode == "s3" { // a stop saves what no turn has
+				m.sh("echo last >f")
+				p.stop(exitNotDurable)
+			}
 			p.kill()
 			s = s.restart()
-			next := s.sandbox("")
 			next.pod()
 			next.wantTree(m.tree())
 			s.ok("GET "+project, nil).has("rescued=[]")

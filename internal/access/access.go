@@ -2,6 +2,7 @@
 package access
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -83,9 +84,10 @@ func (g Grant) Need(scope Scope, workspace string) error {
 	}
 	where := "all workspaces"
 	if workspace != All {
-		where = "this workspace"
+		where = "the workspace that it concerns"
 	}
-	return &cairn.Error{Code: httpapi.ErrForbidden, Message: fmt.Sprintf("this takes a token with %s scope for %s", scope, where)}
+	return &cairn.Error{Code: httpapi.ErrForbidden, Message: fmt.Sprintf(
+		"this takes a token with %s scope for %s, and this one has %s scope for %s", scope, where, g.Scope, cmp.Or(g.Workspace, "all"))}
 }
 
 // Renewed returns the grant with a fresh life. Only a sandbox's can be renewed: any other

@@ -16,6 +16,7 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/httpapi"
 	"github.com/cairn-workspaces/cairn/internal/store"
 	"github.com/cairn-workspaces/cairn/internal/store/httpstore"
+	"github.com/cairn-workspaces/cairn/internal/store/storecheck"
 	"github.com/cairn-workspaces/cairn/internal/wire"
 	"github.com/cairn-workspaces/cairn/internal/workdir"
 	"github.com/cairn-workspaces/cairn/internal/wslog"
@@ -52,10 +53,7 @@ func (s *Server) routeStore(mux *http.ServeMux) {
 		mux.Handle(strings.Replace(pattern, " ", " "+httpstore.Prefix, 1), s.handle(func(w http.ResponseWriter, r *http.Request) error {
 			c := &objectCall{Server: s, w: w, r: r, ctx: r.Context(), who: caller(r.Context()), name: r.URL.Query().Get("name")}
 			c.workspace, _, _ = strings.Cut(c.name, "/")
-			err := cmp.Or(store.CheckDir(c.name), c.who.Need(access.Write, c.workspace))
-			if err == nil && cairn.CheckName(c.workspace) != nil && c.workspace != ".doctor" {
-				err = c.who.Need(access.Admin, access.All)
-			}
+			err := cmp.Or(store.CheckDir(c.name), c.admit())
 			if err == nil {
 				err = serve(c)
 			}
@@ -66,6 +64,20 @@ func (s *Server) routeStore(mux *http.ServeMux) {
 		c := &objectCall{Server: s, w: w, r: r, ctx: r.Context(), who: caller(r.Context())}
 		return c.refuse(c.roots())
 	}))
+}
+
+// admit checks the caller's scope. `cairn doctor` has a place that is no workspace, of which each sandbox sees its own part.
+func (c *objectCall) admit() error {
+	switch {
+	case c.workspace == storecheck.Dir:
+		if c.who.Workspace != access.All {
+			c.name = storecheck.Dir + "/of-" + c.who.Workspace + strings.TrimPrefix(c.name, storecheck.Dir)
+		}
+		return c.who.Need(access.Write, c.who.Workspace)
+	case cairn.CheckName(c.workspace) != nil:
+		return c.who.Need(access.Admin, access.All)
+	}
+	return c.who.Need(access.Write, c.workspace)
 }
 
 func (c *objectCall) roots() error {
@@ -229,6 +241,9 @@ func (c *objectCall) linkToCreate() (err error) {
 }
 
 func (c *objectCall) slots() (err error) {
+	if err := cairn.CheckName(c.name); err != nil {
+		return err
+	}
 	links := map[string]store.Link{}
 	for _, name := range wslog.SlotsOf(c.r.URL.Query().Get("ticket")).Names(c.workspace) {
 		if links[name], err = c.link(c.ctx, name, store.ToReplace, slotsLife); err != nil {
@@ -297,7 +312,7 @@ func (c *objectCall) copy() error {
 }
 
 func (c *objectCall) remove() (err error) {
-	if forbidden := c.who.Need(access.Admin, c.workspace); forbidden != nil && c.workspace != ".doctor" {
+	if forbidden := c.who.Need(access.Admin, c.workspace); forbidden != nil && c.workspace != storecheck.Dir {
 		if !c.in("archives/pending") {
 			return forbidden
 		}
@@ -309,7 +324,7 @@ func (c *objectCall) remove() (err error) {
 		if spent, err := stored.Log().Spent(c.ctx, state, c.name); !spent {
 			return cmp.Or(err, forbidden)
 		}
-	} else if !c.in("archives/pending") && c.workspace != ".doctor" {
+	} else if !c.in("archives/pending") && c.workspace != storecheck.Dir {
 		defer func() { c.fleet.Audit(c.ctx, c.who, "delete object", c.workspace, c.name, err) }()
 	}
 	return c.remoteOf(c.name).Delete(c.ctx, c.name)

@@ -43,15 +43,16 @@ func (d *Dir) deliver(ctx context.Context) error {
 		}
 		var entry *wslog.Entry
 		entry, err = d.Log.Append(ctx, d.State.Log, d.parent(), d.State.Saved, p)
-		if errors.Is(err, wslog.ErrLost) {
+		switch {
+		case errors.Is(err, wslog.ErrLost):
 			err = d.fallBehind(ctx)
-		} else if errors.Is(err, store.ErrAddOnly) && p.Intent == wslog.AsRefs && (p.Drop != nil || p.Settings.Mode != "") {
+		case errors.Is(err, store.ErrAddOnly) && p.Intent == wslog.AsRefs && (p.Drop != nil || p.Settings.Mode != ""):
 			// It would hold up every later save, so it keeps its place and does nothing.
 			if p.Drop, p.Settings.Mode = nil, ""; len(d.State.Outbox) == 1 {
 				return errors.Join(err, d.deliver(ctx))
 			}
 			err = nil
-		} else if err == nil {
+		case err == nil:
 			err = d.advance(entry)
 		}
 	}

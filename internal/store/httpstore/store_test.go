@@ -62,7 +62,7 @@ func TestConformance(t *testing.T) {
 		},
 		Missing: func(t *testing.T) store.Store {
 			dir := t.TempDir()
-			defer os.RemoveAll(dir)
+			defer func() { _ = os.RemoveAll(dir) }()
 			return through(t, dir, access.Admin, access.All)
 		},
 	}.Run)
