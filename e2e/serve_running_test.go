@@ -34,7 +34,7 @@ func TestServerStartsWithNoSettings(t *testing.T) {
 	s := newWorld(t).serveWith([]string{"CAIRN_STORE="}, "--listen", "0")
 	wantContains(t, s.url, "http://127.0.0.1:")
 	eventually(t, "the greeting", func() bool { return strings.Contains(s.sh("cat ../out"), "eyJ") })
-	wantContains(t, s.sh("cat ../out"), s.url, "Sign in")
+	wantContains(t, s.sh("cat ../out"), s.url, "admin token")
 	s.sh("echo 1 >f; cairn -w mine checkpoint")
 	s.expect(s.sh(`grep -o 'eyJ[A-Za-z0-9._-]*' ../out | head -1`), http.StatusOK, "GET /api/projects", nil).has("projects.*.name=[mine]")
 	s.ok("GET /api/projects/mine/checkpoints/1", nil)

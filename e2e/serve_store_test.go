@@ -228,7 +228,7 @@ func TestNewestSlotIsKeptWhenItsReplyIsLost(t *testing.T) {
 		} else if markers.Add(1) == 1 {
 			return s3test.Fault{DropReply: true}
 		}
-		return denied
+		return s3test.Fault{Status: http.StatusPreconditionFailed} // it ends the retries at once
 	})
 	m.sh("echo 1 >f")
 	m.checkpointExits(exitNotDurable)
