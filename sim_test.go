@@ -63,6 +63,7 @@ func TestSimulation(t *testing.T) {
 				s.step(active)
 			}
 			s.finish()
+			s.checkAdmitted()
 		})
 	}
 }

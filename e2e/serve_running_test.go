@@ -100,7 +100,45 @@ func TestLimitsHoldUpOnlyWhoeverPassesThem(t *testing.T) {
 	m := s.sandbox("")
 	m.write("large.bin", noise(1, 3<<20))
 	m.wantRoundTrip()
-	wantContains(t, s.ok("GET /metrics", nil).body, `cairn_server_request_duration_seconds_count{route="PUT /api/store/object",status="413"} 1`, "cairn_server_store_requests_total")
+	wantContains(t, s.ok("GET /metrics", nil).body, `cairn_server_request_duration_seconds_count{route="PUT /api/store/object",status="413"} 1`,
+		`route="PUT /api/store/object",status="200"`, "cairn_server_store_requests_total")
+}
+
+func TestOneTokenHasOnlySoManyStreams(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	s := w.serve(w.sqlite())
+	w.machine("echo 1 >f").checkpoint()
+	watch := func(token string) *http.Response {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, s.url+project+"/events", nil)
+		must(t, err)
+		request.Header.Set("Authorization", "Bearer "+token)
+		response, err := http.DefaultClient.Do(request)
+		must(t, err)
+		return response
+	}
+	greedy := s.token("read", "")
+	var last *http.Response
+	for range 200 {
+		last = watch(greedy)
+		wantEqual(t, "status", last.StatusCode, http.StatusOK)
+	}
+	wantEqual(t, "one more", watch(greedy).StatusCode, http.StatusTooManyRequests)
+	wantEqual(t, "another token's", watch(s.admin).StatusCode, http.StatusOK)
+	must(t, last.Body.Close())
+	eventually(t, "room for another", func() bool { return watch(greedy).StatusCode == http.StatusOK })
+}
+
+func TestAPodThatLeavesIsNoServerError(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	s := w.serve(w.sqlite())
+	pod := s.reporting("echo 1 >f").pod()
+	s.awaitAttached()
+	pod.stop(0)
+	eventually(t, "its wait is counted", func() bool {
+		return strings.Contains(s.ok("GET /metrics", nil).body, `/commands",status="499"`)
+	})
 }
 
 func TestShutdownFinishesWhatIsInFlight(t *testing.T) {

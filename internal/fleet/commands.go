@@ -255,30 +255,3 @@ func (f *Fleet) Report(ctx context.Context, who access.Grant, name string, healt
 	}
 	return p.Summary.Checkpoints, f.Catalog.Report(ctx, name, health)
 }
-
-// Watch calls see with the workspace now, and again whenever it may have changed, until
-// see fails, the context ends or the token does. Writers that go straight to the store tell
-// nobody, so it also looks every few seconds.
-func (f *Fleet) Watch(ctx context.Context, who access.Grant, name string, see func(*Project) error) error {
-	const every = 2 * time.Second
-	wakes, cancel := f.Catalog.Subscribe(changesTopic(name))
-	defer cancel()
-	for {
-		p, err := f.Open(ctx, who, name)
-		if err == nil {
-			err = cmp.Or(f.Recheck(ctx, who), ctx.Err())
-		}
-		if err == nil {
-			err = see(p)
-		}
-		if err != nil {
-			return err
-		}
-		select {
-		case <-wakes:
-		case <-time.After(every):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}

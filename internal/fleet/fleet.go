@@ -34,7 +34,8 @@ type Fleet struct {
 	// Arbitrated is set if the bucket lacks create-only writes, so that the catalog decides each.
 	Arbitrated bool
 
-	copied *lru.Cache[version, struct{}] // what the catalog is known to have
+	copied   *lru.Cache[version, struct{}] // what the catalog is known to have
+	watchers watchers
 }
 
 type version struct {
@@ -46,6 +47,7 @@ type version struct {
 // A local directory, which may be nil, finds that out for itself.
 func New(ctx context.Context, s *cairn.Store, c *catalog.Catalog, authority *access.Authority, log *slog.Logger, local Directory) (*Fleet, error) {
 	f := &Fleet{Store: s, Catalog: c, Authority: authority, Log: log, Local: local, copied: lru.New[version, struct{}](20_000)}
+	f.watchers.counts = map[string]int{}
 	remote := &s.Engine().Remote
 	if local != nil {
 		return f, nil

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,8 +20,12 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/store/httpstore"
 )
 
-// stall is how long a client may send, or take, no byte.
-const stall = time.Minute
+const (
+	// stall is how long a client may send, or take, no byte.
+	stall = time.Minute
+	// statusHungUp is counted for a request that failed once its client had left, as nginx does.
+	statusHungUp = 499
+)
 
 func failf(code cairn.Code, format string, args ...any) *cairn.Error {
 	return &cairn.Error{Code: code, Message: fmt.Sprintf(format, args...)}
@@ -92,8 +97,11 @@ func (s *Server) observe(next http.Handler) http.Handler {
 			if cause != nil && cause != http.ErrAbortHandler { //nolint:errorlint // it is never wrapped
 				s.log.Error("a request panicked", "path", path, "cause", fmt.Sprint(cause), "stack", string(debug.Stack()))
 			}
+			if e.status = cmp.Or(e.status, http.StatusOK); e.failure != nil && r.Context().Err() != nil {
+				e.status = statusHungUp
+			}
 			s.metrics.observe(e.route, e.status, time.Since(began))
-			if e.failure != nil && httpapi.Status(e.failure) >= http.StatusInternalServerError && r.Context().Err() == nil {
+			if e.failure != nil && httpapi.Status(e.failure) >= http.StatusInternalServerError && e.status != statusHungUp {
 				s.log.Warn("a request failed", "method", r.Method, "path", path, "token", e.who.ID, "cause", e.failure.Message)
 			}
 			s.log.Debug("request", "method", r.Method, "path", path, "token", e.who.ID, "status", e.status, "took", time.Since(began).String())

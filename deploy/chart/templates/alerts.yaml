@@ -26,10 +26,10 @@ spec:
           annotations:
             summary: The replica {{ $pod }} cannot be scraped.
             description: Read its log, and check that it reaches PostgreSQL.
-        {{- /* A pod that leaves ends its wait for commands with a 503. The route "other" is probes and bad tokens. */}}
+        {{- /* The route "other" is probes and bad tokens. */}}
         - alert: CairnServerErrors
           expr: >-
-            sum(rate(cairn_server_request_duration_seconds_count{ {{- $server }}, route!~".*/commands", status=~"5.."}[5m]))
+            sum(rate(cairn_server_request_duration_seconds_count{ {{- $server }}, status=~"5.."}[5m]))
             / sum(rate(cairn_server_request_duration_seconds_count{ {{- $server }}, route!="other"}[5m])) > 0.05
           for: 10m
           labels: {severity: warning}
