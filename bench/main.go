@@ -45,6 +45,7 @@ var jobs = []job{
 	{"fork", "Fork, through the proxy", measureFork},
 	{"read", "The graph and a diff from the server, just after a turn", measureFreshRead},
 	{"long-reads", "Reads of a long history, on loopback", measureLongReads},
+	{"studio", "Studio in Chromium, from the request until the page is loaded and painted", measureStudio},
 	{"clone", "A bare clone, on loopback", measureClone},
 	{"fleet", "Simulated pods that save through two replicas on PostgreSQL", measureFleet},
 	{"memory", "Peak memory", measureMemory},

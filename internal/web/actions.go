@@ -142,7 +142,7 @@ func (v *visit) addPreview(page *actionPage, c cairn.Command) {
 	case cairn.DoRevert:
 		lines = v.at.Compare(target.Number, target.Parent)
 	default:
-		lines = v.at.Compare(mainBranch, c.Ref)
+		lines = v.at.Compare("", c.Ref)
 	}
 	changes := page.Preview.Source
 	for _, change := range changes[:min(len(changes), mostListed)] {

@@ -94,8 +94,11 @@ func (v *visit) compare(p *fleet.Project) error {
 		return v.redirect(v.at.Compare(picked[len(picked)-1], picked[0]))
 	}
 	page := changesPage{From: v.typedRef("from"), To: cmp.Or(v.typedRef("to"), mainBranch)}
-	if head := p.Summary.Head; page.From == "" && head != nil {
-		page.From = fmt.Sprint(cmp.Or(head.Parent, head.Number))
+	if page.From == "" {
+		var err error
+		if page.From, err = v.baseOf(p, page.To); err != nil {
+			return err
+		}
 	}
 	c, diff, err := p.Compare(v.ctx, page.From, page.To, v.onlyPaths()...)
 	if err != nil {
@@ -106,6 +109,18 @@ func (v *visit) compare(p *fleet.Project) error {
 	}
 	page.Checkpoint, page.Self = &c, v.at.Compare(page.From, page.To)
 	return v.showChanges("Compare "+page.From+" with "+page.To, page, diff)
+}
+
+// baseOf returns what a ref is compared with by default: the last checkpoint of main before it.
+func (v *visit) baseOf(p *fleet.Project, ref string) (string, error) {
+	const longestBranch = 500
+	line, err := p.Log(v.ctx, cairn.LogOptions{Ref: p.Ref(v.ctx, ref), Limit: longestBranch})
+	for i, c := range line {
+		if i > 0 && c.Branch == mainBranch {
+			return fmt.Sprint(c.Number), nil
+		}
+	}
+	return mainBranch, err
 }
 
 func (v *visit) unsaved(*fleet.Project) error {

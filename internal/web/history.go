@@ -4,10 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 
 	"github.com/cairn-workspaces/cairn"
 	"github.com/cairn-workspaces/cairn/internal/fleet"
+	"github.com/cairn-workspaces/cairn/internal/store"
 )
 
 const (
@@ -66,11 +66,13 @@ func (v *visit) history() error {
 
 // showDirectoryAlone is for a local directory whose history is not there, or cannot be reached.
 func (v *visit) showDirectoryAlone(cause error) error {
+	// The first checkpoint makes a store that is a directory.
+	isNew := errors.Is(cause, cairn.ErrNotFound) || errors.Is(cause, store.ErrNoStore) && v.fleet.Store.Engine().Remote.Path != ""
 	status, err := v.fleet.Local.Status(v.ctx)
 	switch {
 	case err != nil:
 		return cause
-	case status.Checkpoint == nil && len(status.Pending) == 0 && (status.StoreError == "" || errors.Is(v.fleet.Explain(cause), cairn.ErrNotFound)):
+	case status.Checkpoint == nil && len(status.Pending) == 0 && isNew:
 		return v.showStart(http.StatusOK, nil)
 	case status.StoreError == "":
 		return cause
@@ -95,6 +97,9 @@ func (v *visit) addTurns(page *historyPage, p *fleet.Project, from uint64) error
 	heads := map[uint64][]string{}
 	for _, branch := range branches {
 		heads[branch.Checkpoint.Number] = append(heads[branch.Checkpoint.Number], branch.Name)
+		if branch.Name != mainBranch {
+			page.Rescued = append(page.Rescued, branch)
+		}
 	}
 	var g graph
 	for _, c := range checkpoints {
@@ -102,7 +107,6 @@ func (v *visit) addTurns(page *historyPage, p *fleet.Project, from uint64) error
 			page.Turns, page.GraphWidth = append(page.Turns, turn{c, row, heads[c.Number]}), max(page.GraphWidth, row.Width)
 		}
 	}
-	page.Rescued = slices.DeleteFunc(branches, func(b cairn.Branch) bool { return b.Name == mainBranch })
 	if next != 0 {
 		page.Older = withQuery(v.at.Home(), "from", fmt.Sprint(next))
 	}

@@ -19,6 +19,7 @@ func (p place) under(view string, ref any) string {
 
 func (p place) Checkpoint(ref any) string { return p.under("checkpoints", ref) }
 
+// Compare with an empty from shows what a branch or a turn changed.
 func (p place) Compare(from, to any) string {
 	return withQuery(p.Home()+"/compare", "from", fmt.Sprint(from), "to", fmt.Sprint(to))
 }
