@@ -164,3 +164,22 @@ func TestALinkOfUISignsInOnce(t *testing.T) {
 	_, link, _ = strings.Cut(u.logText(), u.URL)
 	wantContains(t, second.page(strings.TrimSpace(link)), "1 checkpoint")
 }
+
+func TestStudioShowsADegradedPodAlsoWhileTheStoreIsDown(t *testing.T) {
+	t.Parallel()
+	w, proxy := newS3World(t)
+	s := w.serve(w.sqlite())
+	m := s.reporting("echo 0 >f")
+	line := m.ownLine()
+	m.pod("--patience", "300ms")
+	s.awaitAttached()
+	r := s.reader(s.admin)
+	line.Reset(failing("/", denied))
+	m.sh("echo 1 >f")
+	m.checkpointExits(exitNotDurable)
+	eventually(t, "the warning", func() bool { return strings.Contains(r.page(studio), "Saves are not reaching the store") })
+	wantContains(t, r.page(studio), "1 capture waiting")
+	proxy.Reset(failing("/", denied))
+	wantContains(t, r.page("/?only=degraded"), "what the server last knew", `<tr class="bad">`)
+	r.want(http.StatusServiceUnavailable, "GET "+studio, "")
+}

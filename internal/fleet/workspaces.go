@@ -69,13 +69,22 @@ func (p *Project) Info(ctx context.Context) (Workspace, error) {
 // List returns a page of the workspaces that the caller may see and a filter picks, each
 // as the store has it now. Next is the name that the following page comes after, or empty.
 func (f *Fleet) List(ctx context.Context, who access.Grant, filter catalog.Filter) (page []Workspace, next string, err error) {
+	return f.list(ctx, who, filter, true)
+}
+
+// LastKnown is List from the catalog alone, for when the store does not answer.
+func (f *Fleet) LastKnown(ctx context.Context, who access.Grant, filter catalog.Filter) (page []Workspace, next string, err error) {
+	return f.list(ctx, who, filter, false)
+}
+
+func (f *Fleet) list(ctx context.Context, who access.Grant, filter catalog.Filter, askStore bool) (page []Workspace, next string, err error) {
 	switch {
 	case who.Workspace != access.All && len(filter.Names) > 0 && !slices.Contains(filter.Names, who.Workspace):
 		return []Workspace{}, "", nil
 	case who.Workspace != access.All:
 		filter.Names = []string{who.Workspace}
 	}
-	if filter.After == "" {
+	if filter.After == "" && askStore {
 		if err := f.discover(ctx, filter.Names); err != nil {
 			return nil, "", err
 		}
@@ -87,7 +96,7 @@ func (f *Fleet) List(ctx context.Context, who access.Grant, filter catalog.Filte
 		candidates.Limit = filter.Limit + 1
 	}
 	for page = []Workspace{}; ; {
-		batch, err := f.fresh(ctx, who, candidates)
+		batch, err := f.fresh(ctx, who, candidates, askStore)
 		if err != nil {
 			return nil, "", err
 		}
@@ -135,7 +144,7 @@ func (f *Fleet) discover(ctx context.Context, names []string) error {
 }
 
 // fresh returns rows, having brought those that the store has moved on from up to date.
-func (f *Fleet) fresh(ctx context.Context, who access.Grant, filter catalog.Filter) ([]Workspace, error) {
+func (f *Fleet) fresh(ctx context.Context, who access.Grant, filter catalog.Filter, askStore bool) ([]Workspace, error) {
 	rows, err := f.Catalog.Workspaces(ctx, filter)
 	if err != nil {
 		return nil, err
@@ -144,6 +153,10 @@ func (f *Fleet) fresh(ctx context.Context, who access.Grant, filter catalog.Filt
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(probesAtOnce)
 	for i, row := range rows {
+		if !askStore {
+			workspaces[i] = workspaceOf(who, row, "")
+			continue
+		}
 		group.Go(func() error {
 			changed, err := f.Store.Engine().HasEntry(ctx, row.Name, row.Entries+1)
 			if workspaces[i] = workspaceOf(who, row, ""); !changed {

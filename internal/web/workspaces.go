@@ -17,6 +17,8 @@ type workspacesPage struct {
 	Search, Mode, Only string
 	Modes              []cairn.Mode
 	First, Next        string
+	// Stale is set if the store did not answer.
+	Stale bool
 	// Store is what a directory must save to, in order to show here.
 	Store string
 }
@@ -41,6 +43,10 @@ func (v *visit) home() error {
 		}
 	}
 	workspaces, next, err := v.fleet.List(v.ctx, v.who, filter)
+	if err != nil && errors.Is(cairn.AsError(err), cairn.ErrStore) { // which is just when degraded pods must be seen
+		page.Stale = true
+		workspaces, next, err = v.fleet.LastKnown(v.ctx, v.who, filter)
+	}
 	if err != nil {
 		return err
 	}
