@@ -57,7 +57,6 @@ func newApp(args []string, out, errOut io.Writer) *app {
 
 // Main runs the command with the process's arguments, and returns its exit code.
 func Main() int {
-	tuneCollector()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	a := newApp(os.Args[1:], os.Stdout, os.Stderr)
@@ -172,6 +171,7 @@ func (a *app) here(run body) func(*cobra.Command, []string) error {
 		if command.Name() != "run" {
 			a.watchProgress()
 		}
+		tuneCollector()
 		w, err := cairn.Open(command.Context(), a.dir, a.options)
 		if err != nil {
 			return err

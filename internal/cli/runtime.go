@@ -12,6 +12,7 @@ var ballast []byte
 // tuneCollector suits the garbage collector to a short process whose heap is mostly
 // a listing that lives to the end. The heap may grow by an eighth and about 32 MiB, so an
 // ordinary turn needs no collection, and a large one stays close to what is live.
+// It takes a millisecond, which a command that goes to a pod is spared.
 func tuneCollector() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		ballast = make([]byte, 256<<20)
@@ -37,7 +38,7 @@ func settle() {
 
 // loosenCollector suits a server, whose heap is mostly caches. Go's default would double them.
 func loosenCollector() {
-	if ballast != nil {
+	if tuneCollector(); ballast != nil {
 		debug.SetGCPercent(25)
 	}
 }

@@ -46,6 +46,7 @@ goes on editing. Only --ref needs a store.`,
 }
 
 func (s *snapshots) open() cairn.Snapshots {
+	tuneCollector()
 	s.watchProgress()
 	path := func(flag, variable string) string {
 		if value := cmp.Or(flag, os.Getenv(variable)); value == "" || filepath.IsAbs(value) {

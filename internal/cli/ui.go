@@ -51,7 +51,6 @@ is live. The browser is BROWSER, or else the system's.`,
 }
 
 func (a *app) runStudio(ctx context.Context, listen string, open bool) error {
-	settle()
 	location, err := cairn.Locate(a.dir, a.options)
 	if err != nil {
 		return err
