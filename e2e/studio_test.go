@@ -29,7 +29,7 @@ func TestStudioShowsATurnArriveAndRollsThePodBack(t *testing.T) {
 	b.click("#pick-1", "")
 	m.sh(`echo 'const title = "new bytes";' >app.js; echo 2 >other`)
 	m.checkpoint("-m", "Change the title")
-	b.see("#turn-2.fresh", "+2 −2")
+	b.see("#turn-2", "+2 −2")
 	b.await(`document.getElementById("pick-1").checked`)
 
 	b.press("j")

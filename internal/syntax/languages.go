@@ -32,7 +32,7 @@ const constants = "true false null nil undefined None True False NULL nullptr Na
 
 var languages = []language{
 	{
-		files: ".js .mjs .cjs .jsx .ts .mts .cts .tsx .javascript .typescript", line: "//", block: [2]string{"/*", "*/"}, quotes: `"'`, long: []string{"`"}, sigils: "@", tags: true,
+		files: ".js .mjs .cjs .jsx .ts .mts .cts .tsx .javascript .node .typescript", line: "//", block: [2]string{"/*", "*/"}, quotes: `"'`, long: []string{"`"}, sigils: "@", tags: true,
 		keywords: "abstract as async await break case catch class const continue declare default delete do else enum export extends finally for from function if implements import in instanceof " +
 			"interface keyof let namespace new of private protected public readonly return satisfies static super switch this throw try type typeof var void while yield",
 		types: "any bigint boolean never number object string symbol unknown",

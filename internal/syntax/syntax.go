@@ -26,16 +26,16 @@ const (
 // Colour returns the kind of each byte of a file. All are Plain if its language is not known.
 func Colour(name, text string) []Kind {
 	kinds := make([]Kind, len(text))
-	if l := languageOf(name); l != nil {
+	if l := languageOf(name, text); l != nil {
 		(&scanner{language: l, text: text, kinds: kinds}).run()
 	}
 	return kinds
 }
 
-func languageOf(name string) *language {
+func languageOf(name, text string) *language {
 	name = strings.ToLower(path.Base(name))
 	stem, _, _ := strings.Cut(name, ".")
-	for _, key := range []string{path.Ext(name), name, stem} {
+	for _, key := range []string{path.Ext(name), name, stem, interpreter(text)} {
 		for i := range languages {
 			if has(languages[i].files, key) {
 				return &languages[i]
@@ -43,6 +43,20 @@ func languageOf(name string) *language {
 		}
 	}
 	return nil
+}
+
+// interpreter returns the program that a script's first line names, as an extension.
+func interpreter(text string) string {
+	line, isScript := strings.CutPrefix(text[:through(text, 0, "\n")], "#!")
+	if !isScript {
+		return ""
+	}
+	for word := range strings.FieldsSeq(line) {
+		if word = path.Base(word); word != "env" && word[0] != '-' {
+			return "." + strings.TrimRight(word, "0123456789.")
+		}
+	}
+	return ""
 }
 
 // has reports whether a word is among some that spaces part.

@@ -41,6 +41,7 @@ var samples = [][3]string{
 		"kkkksss    ppp cccccckk ccc"},
 	{"Dockerfile.dev", `FROM node`, `kkkk`},
 	{"a.sql", `SELECT 1 -- a`, `kkkkkk n cccc`},
+	{"run", "#!/bin/env bash\nif", "cccccccccccccccckk"},
 	{"notes.txt", `if "a" // b`, ``},
 }
 

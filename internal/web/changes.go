@@ -16,7 +16,7 @@ import (
 const (
 	filesPerPage = 500
 	// A page comes with this many rows of diff. The script fetches others as they come into view.
-	rowsAtOnce = 400
+	rowsAtOnce = 200
 	// A diff of more lines than this, or of a larger file, waits to be asked for.
 	largeDiff = 500
 	largeFile = 1 << 20
