@@ -197,3 +197,24 @@ func TestUIChangesItsDirectoryWithAndWithoutAPod(t *testing.T) {
 	left, _ := filepath.Glob(filepath.Join(m.home, "cairn-ui-*"))
 	wantList(t, "what it left behind", left)
 }
+
+func TestUIPreviewsAMergeAgainForTheSideThatIsChosen(t *testing.T) {
+	t.Parallel()
+	m := newWorld(t).machine("echo 1 >f; echo 1 >g")
+	m.checkpoint()
+	branch := m.rescue("echo theirs >f; echo theirs >g", "echo ours >f")
+	b := newTab(t)
+	b.visit(m.ui().Link)
+	b.click(".rescued a", "Merge")
+	b.see("dialog", "conflicts with other work in 1 file")
+	b.click("#theirs", "")
+	b.see("dialog", "2 files will change")
+	b.click("#ours", "")
+	b.see("dialog", "1 file will change")
+	m.wantOutput("cat f g", "ours\n1")
+	b.confirm("Merged " + branch)
+	m.wantOutput("cat f g", "ours\ntheirs")
+	b.click("#notice button", "Undo")
+	b.see("#notice", "Reverted #4")
+	m.wantOutput("cat f g", "ours\n1")
+}
