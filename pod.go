@@ -176,8 +176,6 @@ func (w *Workspace) start(ctx context.Context, options PodOptions) (_ *Pod, err 
 	p.watcher = watch.New(w.root, polling)
 	p.background, p.halt = context.WithCancel(context.WithoutCancel(ctx))
 	p.takeSlots(ctx)
-	health := p.Health()
-	p.log.Info("ready", "mode", health.Mode, "checkpoint", health.Checkpoint, "took", time.Since(began).Round(time.Millisecond).String())
 	return p, nil
 }
 

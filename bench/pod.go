@@ -25,12 +25,6 @@ func (m *machine) startPod(ctx context.Context) (*pod, error) {
 	}
 	p := &pod{m, s}
 	p.token = token
-	for range 100 { // its log says "ready" a moment before its API is
-		if _, err := p.call(ctx, http.MethodGet, "/readyz"); err == nil {
-			break
-		}
-		time.Sleep(10 * time.Millisecond)
-	}
 	if _, err := p.flush(ctx); err != nil {
 		p.kill()
 		return nil, err

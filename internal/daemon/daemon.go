@@ -84,6 +84,7 @@ func Run(ctx context.Context, w *cairn.Workspace, config Config) (Result, error)
 		defer d.serve(listener, d.routes(false))()
 	}
 
+	began := time.Now()
 	pod, err := w.Start(ctx, d.PodOptions)
 	d.pod.Store(pod)
 	close(d.started)
@@ -91,6 +92,8 @@ func Run(ctx context.Context, w *cairn.Workspace, config Config) (Result, error)
 		d.stopping.Store(true)
 		return Result{}, err
 	}
+	health := pod.Health()
+	d.log.Info("ready", "mode", health.Mode, "checkpoint", health.Checkpoint, "took", time.Since(began).Round(time.Millisecond).String())
 	var result Result
 	deadline, failure := time.Time{}, error(nil)
 	switch {
