@@ -125,7 +125,8 @@ func TestARejectedPushLeavesNothing(t *testing.T) {
 		}
 		m.wantOutput("cairn verify --json", stored)
 		s.wantOutput("find $HOME -name 'push-*'", "")
-		tip := user.sh(commitAll + "git reset -q --hard origin/main; echo 1 >.env; ci secret; git push -q 2>/dev/null || git rev-parse HEAD")
+		user.sh("git reset -q --hard origin/main; git clean -qffdx")
+		tip := user.sh(commitAll + "echo 1 >.env; ci secret; git push -q 2>/dev/null || git rev-parse HEAD")
 		s.gitClone("read").refusedWith("git fetch origin "+tip, tip)
 	})
 }

@@ -120,11 +120,11 @@ func TestHookInstallRefusesWhatItCannotRead(t *testing.T) {
 
 func TestHookInstallFollowsSymlinks(t *testing.T) {
 	t.Parallel()
-	m := newWorld(t).machine(`mkdir .codex; echo {} >../shared.json; ln -s ../../shared.json .codex/hooks.json`)
+	m := newWorld(t).machine(`mkdir .codex; echo {} >../common.json; ln -s ../../common.json .codex/hooks.json`)
 	wantContains(t, m.editHooks("install", "codex").Warnings[0], "out of the project")
-	m.wantOutput("test -L .codex/hooks.json; grep -c 'cairn hook' ../shared.json", "2")
+	m.wantOutput("test -L .codex/hooks.json; grep -c 'cairn hook' ../common.json", "2")
 	m.editHooks("uninstall", "codex")
-	m.wantOutput("test -L .codex/hooks.json; cat ../shared.json", "{}")
+	m.wantOutput("test -L .codex/hooks.json; cat ../common.json", "{}")
 }
 
 func TestGoingBackKeepsTheHooks(t *testing.T) {

@@ -93,7 +93,7 @@ func Run(ctx context.Context, w *cairn.Workspace, config Config) (Result, error)
 		return Result{}, err
 	}
 	health := pod.Health()
-	d.log.Info("ready", "mode", health.Mode, "checkpoint", health.Checkpoint, "took", time.Since(began).Round(time.Millisecond).String())
+	d.log.Info("ready", "workspace", w.Name(), "mode", health.Mode, "checkpoint", health.Checkpoint, "took", time.Since(began).Round(time.Millisecond).String())
 	var result Result
 	deadline, failure := time.Time{}, error(nil)
 	switch {
