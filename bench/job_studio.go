@@ -55,8 +55,8 @@ func measureStudio(ctx context.Context, l *lab, out *table) error {
 	}
 	for _, page := range []struct{ label, path, holds string }{
 		{fmt.Sprintf("the first page of %d checkpoints", l.checkpoints), "", ".turn .graph"},
-		{fmt.Sprintf("a diff of %d files", filesInDiff), "/checkpoints/main?view=unified", fmt.Sprintf(".diffs:has(#f1 .code) #f%d", filesInDiff)},
-		{"the same, side by side", "/checkpoints/main?view=split", "#f1 .split"},
+		{fmt.Sprintf("a diff of %d files", filesInDiff), "/checkpoints/main?view=unified", fmt.Sprintf(".diffs:has(.code) #f%d", filesInDiff)},
+		{"the same, side by side", "/checkpoints/main?view=split", ".diffs .split"},
 	} {
 		var times timings
 		for range 1 + l.repeats {
