@@ -163,7 +163,7 @@ func (s *Server) lfsAnswer(r *http.Request, repo mirror.Repo, log *wslog.Log, up
 
 // stagingName is where an upload by link waits until it has been checked.
 func stagingName(workspace string, id wire.ID) string {
-	return workspace + "/lfs/incoming/" + id.String()
+	return mirror.UploadDir(workspace) + "/incoming/" + id.String()
 }
 
 func (s *Server) lfsDownload(w http.ResponseWriter, r *http.Request) error {
