@@ -111,7 +111,9 @@ func (u *memUpload) Send(_ context.Context, part store.Part) error {
 
 func (u *memUpload) Finish(ctx context.Context, last store.Part) error {
 	_ = u.Send(ctx, last)
-	_ = u.bucket.Create(ctx, u.name, u.data) // it is taken only by an earlier attempt
+	u.bucket.mu.Lock()
+	defer u.bucket.mu.Unlock()
+	u.bucket.objects[u.name] = u.data
 	return nil
 }
 

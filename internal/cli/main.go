@@ -120,9 +120,7 @@ paths, 4 saved on a rescued branch, 5 captured but not yet in the store.`,
 	_ = root.MarkPersistentFlagDirname("home")
 	_ = root.RegisterFlagCompletionFunc("workspace", a.completeWorkspace)
 	_ = root.RegisterFlagCompletionFunc("mode", cobra.FixedCompletions(modes, cobra.ShellCompDirectiveNoFileComp))
-	root.AddCommand(a.run(), a.serve(), a.ui(), a.token(), a.hook(), a.mode(), a.parity(), a.checkpoint(), a.restore(), a.status(), a.log(), a.show(), a.diff(), a.ls(), a.cat(),
-		a.rollback(), a.revert(), a.undo(), a.merge(), a.branch(), a.tag(), a.publish(), a.release(), a.fork(), a.move(), a.export(), a.snapshot(),
-		a.workspaces(), a.verify(), a.doctor(), a.version())
+	a.addCommands(root)
 	root.InitDefaultCompletionCmd()
 	root.InitDefaultHelpCmd()
 	for _, command := range root.Commands() {

@@ -42,6 +42,7 @@ func (e *Encoder) Append(out []byte, piece Piece, bare bool) []byte {
 		}
 		out = binary.AppendUvarint(out, uint64(block.Offset))
 		out = binary.AppendUvarint(out, uint64(block.Length))
+		out = binary.AppendUvarint(out, uint64(block.Size))
 		out = append(out, block.Hash[:]...)
 	}
 	out = binary.AppendVarint(out, int64(piece.Offset)-int64(e.next))
@@ -90,7 +91,7 @@ func readBlock(d *wire.Decoder) *Block {
 	if block.Entry == 0 {
 		d.Fill(block.Pack[:])
 	}
-	block.Offset, block.Length = int64(d.Uint(maxTarball)), uint32(d.Uint(MaxObject))
+	block.Offset, block.Length, block.Size = int64(d.Uint(maxTarball)), uint32(d.Uint(MaxObject)), uint32(d.Uint(MaxBlock))
 	d.Fill(block.Hash[:])
 	if block.Validate() != nil {
 		d.Failf("a block is outside the limits")

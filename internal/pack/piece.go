@@ -88,11 +88,13 @@ type Block struct {
 	Offset int64     `json:"offset"`
 	Length uint32    `json:"length"` // of the frame
 	Hash   wire.Hash `json:"hash"`   // of the frame
+	// Size is that of its content, by which collection tells how much of it is in use. It is zero in a tarball.
+	Size uint32 `json:"size,omitempty"`
 }
 
 // Validate checks a reference that was read from the store.
 func (b *Block) Validate() error {
-	if b.Length < frameHeader || b.Length > frameHeader+MaxBlock || b.Offset < 0 || b.Offset > maxTarball || b.Entry > MaxEntry ||
+	if b.Length < frameHeader || b.Length > frameHeader+MaxBlock || b.Size > MaxBlock || b.Offset < 0 || b.Offset > maxTarball || b.Entry > MaxEntry ||
 		b.Layer == 0 && b.Offset > MaxObject || b.Layer != 0 && (b.Layer > DepsLayer || b.Entry != 0) {
 		return wire.Corruptf("a block of %d bytes at offset %d is outside the limits", b.Length, b.Offset)
 	}

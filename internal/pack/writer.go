@@ -152,7 +152,7 @@ func (l *Lane) flush(class Class, cached bool, open *openBlock) {
 	*open = openBlock{}
 	w.compress.Go(func() error {
 		frame := AppendFrame(slices.Grow(w.blocks.get(), len(block.content)+frameHeader), block.content)
-		block.place.Length, block.place.Hash = uint32(len(frame)), sha256.Sum256(frame)
+		block.place.Length, block.place.Size, block.place.Hash = uint32(len(frame)), uint32(len(block.content)), sha256.Sum256(frame)
 		if cached {
 			w.cache.Put(block.place, frame)
 		}

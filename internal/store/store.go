@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 )
 
 // Store is a flat set of immutable objects with slash-separated names.
@@ -22,8 +23,9 @@ type Store interface {
 	// exist, or may still appear.
 	Create(ctx context.Context, name string, data []byte) error
 
-	// Upload starts an object of any size, under a name that no other bytes ever get.
-	// So it needs no create-only writes, and any bucket takes it. It makes no request.
+	// Upload starts an object of any size. It needs no create-only writes, so any bucket
+	// takes it. A small one replaces what has its name, in one step; a large one must
+	// have a name that no other bytes ever get. It makes no request.
 	Upload(name string) Upload
 
 	// Copy gives an object a second name, durably, without its bytes passing
@@ -58,7 +60,12 @@ type Range struct {
 type Object struct {
 	Name string `json:"name"` // the base name, without the listed directory
 	Size int64  `json:"size"`
+	// Modified is when it was written, by the store's clock. No safety may rest on it.
+	Modified time.Time `json:"modified"`
 }
+
+// Alike reports whether two objects have the same name and size.
+func (o Object) Alike(other Object) bool { return o.Name == other.Name && o.Size == other.Size }
 
 // The errors that callers tell apart, with errors.Is. Any other error says
 // nothing about what the store holds.

@@ -116,7 +116,7 @@ func (m *mover) wholeObjects(ctx context.Context, dir string) error {
 	}
 	there, err := m.to.Store.List(ctx, dir, "", 0)
 	for i := 0; i < len(here) && err == nil; i++ {
-		if !slices.Contains(there, here[i]) {
+		if !slices.ContainsFunc(there, here[i].Alike) {
 			err = m.whole(ctx, dir+"/"+here[i].Name, here[i].Size)
 		}
 	}

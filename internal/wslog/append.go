@@ -40,8 +40,9 @@ type Proposal struct {
 	// An autosave has a row and a commit too, in case it has to open a branch.
 	Checkpoint Checkpoint `json:"checkpoint"`
 	Commit     string     `json:"commit,omitempty"`
-	// Pushed is as in Save.
+	// Pushed and Large are as in Save.
 	Pushed []pack.Piece `json:"pushed,omitempty"`
+	Large  []Large      `json:"large,omitempty"`
 	// Name is for another checkpoint than the one that it is or follows.
 	Name *Naming `json:"name,omitempty"`
 	// Tag is made unless its name is taken. One that is published gets the next free second.

@@ -73,7 +73,7 @@ func decideSave(entry *Entry, row *Checkpoint, state State, parent Version, p *P
 	if save.Branch != parent.Branch && parent.Branch != "" && p.Over == nil {
 		row.Forked = parent.Entry
 	}
-	save.Checkpoint, save.Commit, save.Pushed = row, p.Commit, p.Pushed
+	save.Checkpoint, save.Commit, save.Pushed, save.Large = row, p.Commit, p.Pushed, p.Large
 	return *row
 }
 

@@ -90,6 +90,14 @@ type Save struct {
 	Follows    uint64      `json:"follows,omitempty"`
 	// Pushed is a git pack with the commit and all else that a push added.
 	Pushed []pack.Piece `json:"pushed,omitempty"`
+	// Large is the LFS objects that those commits name, and that no checkpoint's view has.
+	Large []Large `json:"large,omitempty"`
+}
+
+// Large is the content of an LFS object. Its pieces are source.
+type Large struct {
+	Hash   wire.Hash    `json:"hash"`
+	Pieces []pack.Piece `json:"pieces"`
 }
 
 // Claim makes a pod the owner of main.
@@ -289,7 +297,8 @@ func (e *Entry) problem() string {
 		return "has an impossible chain"
 	case save.Archived && (e.Archive == nil || len(save.Chain)+len(save.Shards) > 0):
 		return "has no archive to hold its listing"
-	case !validPieces(save.Pushed) || !validPieces(save.Shards) || repeats(save.Shards):
+	case !validPieces(save.Pushed) || !validPieces(save.Shards) || repeats(save.Shards),
+		slices.ContainsFunc(save.Large, func(large Large) bool { return !validPieces(large.Pieces) }):
 		return "has a shard twice, or outside the limits"
 	case row == nil && (save.Follows == 0 || save.Follows >= e.Number):
 		return "follows no checkpoint"

@@ -26,7 +26,7 @@ func (s *Store) Create(ctx context.Context, name string, data []byte) error {
 	return s.failCreate(name, err)
 }
 
-// Copy implements store.Store. Objects never change, so a hard link will do.
+// Copy implements store.Store. No file is ever written in place, so a hard link will do.
 func (s *Store) Copy(ctx context.Context, from, to string) error {
 	if err := cmp.Or(admit(ctx, from), admit(ctx, to)); err != nil {
 		return s.fail("copy", from, err)

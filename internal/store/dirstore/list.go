@@ -36,7 +36,7 @@ func (s *Store) List(ctx context.Context, dir, after string, limit int) ([]store
 		if info == nil || !info.Mode().IsRegular() {
 			continue
 		}
-		if objects = append(objects, store.Object{Name: name, Size: info.Size()}); len(objects) == limit {
+		if objects = append(objects, store.Object{Name: name, Size: info.Size(), Modified: info.ModTime()}); len(objects) == limit {
 			break
 		}
 	}

@@ -49,9 +49,14 @@ func (u *upload) Finish(ctx context.Context, last store.Part) error {
 	if err == nil {
 		err = u.commit(u.temp, u.name)
 	}
-	if u.done = err == nil || errors.Is(err, store.ErrExists); u.done {
+	if errors.Is(err, store.ErrExists) {
+		// The name is never free in between.
+		if err = os.Rename(u.temp.Name(), u.path(u.name)); err == nil || isNamed(u.temp, u.path(u.name)) {
+			err = u.syncParents(u.name)
+		}
+	}
+	if u.done = err == nil; u.done {
 		discard(u.temp)
-		return nil
 	}
 	return u.failCreate(u.name, err)
 }

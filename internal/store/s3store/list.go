@@ -35,7 +35,7 @@ func (s *Store) List(ctx context.Context, dir, after string, limit int) ([]store
 		for _, object := range page.Contents {
 			// This also drops the empty name of a console's "folder" object.
 			if name := strings.TrimPrefix(aws.ToString(object.Key), prefix); name > after {
-				objects = append(objects, store.Object{Name: name, Size: aws.ToInt64(object.Size)})
+				objects = append(objects, store.Object{Name: name, Size: aws.ToInt64(object.Size), Modified: aws.ToTime(object.LastModified)})
 			}
 		}
 		return limit <= 0 || len(objects) < limit

@@ -87,7 +87,7 @@ func (t *trial) list(ctx context.Context) (string, error) {
 
 func (t *trial) expectListing(ctx context.Context, after string, limit int, want []store.Object) error {
 	got, err := t.store.List(ctx, t.dir+"/list", after, limit)
-	if err == nil && !slices.Equal(got, want) {
+	if err == nil && !slices.EqualFunc(got, want, store.Object.Alike) {
 		return fmt.Errorf("the store listed %v in place of %v; listings must be current and in byte order", got, want)
 	}
 	return err

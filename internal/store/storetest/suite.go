@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -52,6 +53,7 @@ func (suite Suite) Run(t *testing.T) {
 	}
 	run(map[string]func(*testing.T, store.Store){
 		"roots":     testRoots,
+		"replace":   testReplace,
 		"delete":    testDelete,
 		"copy":      testCopy,
 		"cancelled": testCancelled,
@@ -127,7 +129,8 @@ func testRoundTrip(t *testing.T, s store.Store) {
 		dir := fmt.Sprint("ws/", size)
 		put(t, s, dir+"/object", Bytes(size))
 		wantObject(t, s, dir+"/object", store.Range{}, Bytes(size))
-		if got, err := s.List(t.Context(), dir, "", 0); err != nil || !slices.Equal(got, []store.Object{{Name: "object", Size: int64(size)}}) {
+		if got, err := s.List(t.Context(), dir, "", 0); err != nil || len(got) != 1 || !got[0].Alike(store.Object{Name: "object", Size: int64(size)}) ||
+			time.Since(got[0].Modified).Abs() > time.Hour {
 			t.Errorf("List(%q) = %v, %v", dir, got, err)
 		}
 	}
@@ -178,6 +181,15 @@ func testUpload(t *testing.T, s store.Store) {
 	}
 	abandoned.Abort(t.Context())
 	wantList(t, s, "ws/packs", "", 0)
+}
+
+func testReplace(t *testing.T, s store.Store) {
+	put(t, s, "ws/a", Bytes(1000))
+	if err := store.Put(t.Context(), s, "ws/a", []byte("stub")); err != nil {
+		t.Fatal(err)
+	}
+	wantObject(t, s, "ws/a", store.Range{}, []byte("stub"))
+	wantError(t, s.Create(t.Context(), "ws/a", nil), store.ErrExists, "ws/a")
 }
 
 func testRanges(t *testing.T, s store.Store) {
