@@ -2,9 +2,12 @@ package e2e
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -89,4 +92,16 @@ func TestVerifyChecksUploadedLFSObjects(t *testing.T) {
 	m.sh("cairn verify")
 	m.sh("printf LARGE >" + m.store + "/" + workspaceName + "/" + object)
 	wantContains(t, m.fails("CORRUPT", "verify"), object)
+}
+
+// dropUploads empties the place where LFS objects wait for their push, as collection does.
+func (w *world) dropUploads() {
+	w.t.Helper()
+	dir := w.store
+	if bucket, isBucket := strings.CutPrefix(dir, "s3://"); isBucket {
+		dir = filepath.Join(filepath.Dir(binary), "..", "buckets", bucket)
+	}
+	uploads := filepath.Join(dir, workspaceName, "lfs")
+	_, err := os.Stat(uploads)
+	must(w.t, errors.Join(err, os.RemoveAll(uploads)))
 }

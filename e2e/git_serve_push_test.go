@@ -25,6 +25,7 @@ func TestAPushIsOneDurableCheckpoint(t *testing.T) {
 			git merge -q side -m 'Merge side'; git push -q`)
 		tip := user.sh("git rev-parse HEAD")
 		s.kill()
+		s.dropUploads()
 
 		wantList(t, "log", messagesOf(m.log())[2:], "Merge side")
 		wantEqual(t, "commit", m.commitOf("3"), tip)

@@ -155,7 +155,7 @@ func (b *builder) checkpoints(state wslog.State, built *progress) error {
 			return err
 		}
 		for _, row := range rows {
-			if err := b.checkpoint(state, row); err != nil {
+			if err := b.checkpoint(row); err != nil {
 				return fmt.Errorf("checkpoint %d: %w", row.Number, err)
 			}
 		}
@@ -171,7 +171,7 @@ func (b *builder) checkpoints(state wslog.State, built *progress) error {
 	return nil
 }
 
-func (b *builder) checkpoint(state wslog.State, row wslog.Checkpoint) error {
+func (b *builder) checkpoint(row wslog.Checkpoint) error {
 	_, tree, err := b.log.Tree(b.ctx, row.Entry, b.held)
 	if err == nil {
 		err = b.tree(b.held.Tree, tree, row.Tree)
@@ -181,14 +181,17 @@ func (b *builder) checkpoint(state wslog.State, row wslog.Checkpoint) error {
 	}
 	b.held = wslog.Held{Entry: row.Entry, Tree: tree}
 	entry, err := b.log.Entry(b.ctx, row.Entry)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case len(entry.Save.Pushed) > 0:
-		if err := b.pushed(entry.Save.Pushed); err != nil {
+	}
+	for _, large := range entry.Save.Large {
+		if err := b.repo.noteKept(large); err != nil {
 			return err
 		}
-		return b.notePointers(state, row)
+	}
+	switch {
+	case len(entry.Save.Pushed) > 0:
+		return b.pushed(entry.Save.Pushed)
 	case entry.Save.Commit == "":
 		return nil
 	case !strings.HasPrefix(entry.Save.Commit, "tree "+row.Tree.String()+"\n"):
@@ -214,42 +217,6 @@ func (b *builder) pushed(pieces []pack.Piece) error {
 		return failure
 	}
 	return err
-}
-
-// notePointers records the LFS objects that a pushed checkpoint's commits name.
-func (b *builder) notePointers(state wslog.State, row wslog.Checkpoint) error {
-	var from wire.GitID
-	if row.Parent != 0 {
-		parents, err := b.log.History(b.ctx, state, row.Parent, row.Parent)
-		if err != nil || len(parents) == 0 {
-			return cmp.Or(err, wire.Corruptf("its parent is missing"))
-		}
-		from = parents[0].Commit
-	}
-	blobs, err := b.output(between(from, row.Commit), "rev-list", "--stdin", "--objects", "--no-object-names",
-		"--filter=object:type=blob", fmt.Sprint("--filter=blob:limit=", gitview.MaxPointer), "--filter-provided-objects")
-	if err != nil {
-		return asDamage(err)
-	}
-	objects, err := b.openObjects()
-	if err != nil {
-		return err
-	}
-	defer objects.close()
-	for line := range bytes.FieldsSeq(blobs) {
-		var id wire.GitID
-		if err := id.UnmarshalText(line); err != nil {
-			return err
-		}
-		blob, _, err := objects.small(id, gitview.MaxPointer)
-		if oid, _, isPointer := parsePointer(blob); isPointer {
-			err = b.repo.noteUpload(oid)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // tree writes the objects of a directory that the one written before lacks.

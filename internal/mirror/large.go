@@ -1,18 +1,24 @@
 package mirror
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 
 	"github.com/cairn-workspaces/cairn/internal/gitview"
 	"github.com/cairn-workspaces/cairn/internal/listing"
+	"github.com/cairn-workspaces/cairn/internal/pack"
+	"github.com/cairn-workspaces/cairn/internal/scan"
 	"github.com/cairn-workspaces/cairn/internal/store"
 	"github.com/cairn-workspaces/cairn/internal/wire"
 	"github.com/cairn-workspaces/cairn/internal/wslog"
@@ -21,7 +27,7 @@ import (
 // ErrNoObject means that a workspace has no large file with an id.
 var ErrNoObject = errors.New("there is no such LFS object")
 
-// Large is the content of an LFS object: a file of some checkpoint's view, or an upload.
+// Large is the content of an LFS object: one that some commit names, or an upload that waits for its push.
 type Large struct {
 	ID   wire.Hash
 	Size int64
@@ -30,7 +36,7 @@ type Large struct {
 	file   *listing.Node
 }
 
-// UploadDir holds a workspace's uploaded LFS objects.
+// UploadDir is where LFS objects wait for their push. Collection empties it, so no commit relies on it.
 func UploadDir(workspace string) string { return workspace + "/lfs" }
 
 // UploadName is where an LFS object lies once it has been uploaded and checked.
@@ -43,12 +49,13 @@ func (r Repo) noteLarge(file *listing.Node) error {
 	return r.write("cairn/lfs/"+file.Hash.String(), listing.Encode(nil, &listing.Node{Kind: listing.Dir, Children: []*listing.Node{file}}, listing.Stored))
 }
 
-// noteUpload records that a pushed commit names an LFS object, unless that is known already.
-func (r Repo) noteUpload(id wire.Hash) error {
-	if r.Names(id) {
-		return nil
+// noteKept is noteLarge for an object that no view has.
+func (r Repo) noteKept(large wslog.Large) error {
+	file := &listing.Node{Name: "object", Kind: listing.File, Hash: large.Hash, Pieces: large.Pieces}
+	for _, piece := range large.Pieces {
+		file.Size += int64(piece.Size)
 	}
-	return r.write("cairn/lfs/"+id.String(), nil)
+	return r.noteLarge(file)
 }
 
 // Names reports whether any commit points to an LFS object. An upload that none does may be
@@ -58,24 +65,12 @@ func (r Repo) Names(id wire.Hash) bool {
 	return err == nil
 }
 
-// FindLarge looks for an LFS object of a size. It knows only the view's and uploads, so no
-// private file can be had by its hash.
+// FindLarge looks for an LFS object of a size, or of any if that is negative. It knows only
+// those of commits and uploads, so no private file can be had by its hash.
 func (r Repo) FindLarge(ctx context.Context, log *wslog.Log, id wire.Hash, size int64) (Large, error) {
-	large := Large{ID: id, Size: size, Upload: UploadName(log.Workspace, id)}
-	after := id.String()[:len(id.String())-1]
-	uploads, err := log.Store.List(ctx, UploadDir(log.Workspace), after, 16)
-	for _, upload := range uploads {
-		if upload.Name == id.String() && (size < 0 || upload.Size == size) {
-			large.Size = upload.Size
-			return large, nil
-		}
-	}
-	if err != nil {
-		return Large{}, err
-	}
 	records, err := os.ReadFile(r.path("cairn", "lfs", id.String()))
 	if errors.Is(err, fs.ErrNotExist) {
-		return Large{}, fmt.Errorf("%w: %s", ErrNoObject, id)
+		return findUpload(ctx, log, id, size)
 	}
 	if err != nil {
 		return Large{}, err
@@ -85,6 +80,73 @@ func (r Repo) FindLarge(ctx context.Context, log *wslog.Log, id wire.Hash, size 
 		return Large{}, fmt.Errorf("%w: %s", ErrNoObject, id)
 	}
 	return Large{ID: id, Size: tree.Children[0].Size, file: tree.Children[0]}, nil
+}
+
+func findUpload(ctx context.Context, log *wslog.Log, id wire.Hash, size int64) (Large, error) {
+	after := id.String()[:len(id.String())-1]
+	uploads, err := log.Store.List(ctx, UploadDir(log.Workspace), after, 16)
+	for _, upload := range uploads {
+		if upload.Name == id.String() && (size < 0 || upload.Size == size) {
+			return Large{ID: id, Size: upload.Size, Upload: UploadName(log.Workspace, id)}, nil
+		}
+	}
+	return Large{}, cmp.Or(err, fmt.Errorf("%w: %s", ErrNoObject, id))
+}
+
+// mostKeptPieces bounds what one entry lists beside its listing, at some 250 bytes of JSON
+// each. It leaves a base room for its state.
+const mostKeptPieces = 40_000
+
+// errTooMuchKept is what a push past mostKeptPieces is told.
+const errTooMuchKept Rejection = "the commits name more LFS content than one checkpoint can list beside its own files " +
+	"(40,000 objects, or about 5 GB); push fewer commits at a time"
+
+// keepLarge stores the LFS objects of commits that the view lacks, by their ids. A listing went from old to now with them.
+func keepLarge(objects map[wire.Hash]content, old, now *listing.Node, lane *pack.Lane) (kept []wslog.Large, _ error) {
+	for change := range listing.Diff(old, now) {
+		if gitview.Shows(change.New) && change.New.Flags&listing.Pointer != 0 {
+			delete(objects, change.New.Hash)
+		}
+	}
+	pieces := 0
+	for _, id := range slices.SortedFunc(maps.Keys(objects), func(a, b wire.Hash) int { return bytes.Compare(a[:], b[:]) }) {
+		file := &listing.Node{Name: "object", Kind: listing.File, Size: objects[id].size}
+		if file.Size > listing.MaxFileSize {
+			return nil, errTooMuchKept
+		}
+		if err := objects[id].ingest(file, id, lane); err != nil {
+			return nil, err
+		}
+		if pieces += max(len(file.Pieces), 1); pieces > mostKeptPieces {
+			return nil, errTooMuchKept
+		}
+		kept = append(kept, wslog.Large{Hash: id, Pieces: file.Pieces})
+	}
+	return kept, nil
+}
+
+// content is an LFS object that can be read.
+type content struct {
+	size int64
+	open func() (io.ReadCloser, error)
+}
+
+func (c content) ingest(file *listing.Node, id wire.Hash, lane *pack.Lane) error {
+	stream, err := c.open()
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	if err = scan.Ingest(file, stream, lane); err == nil && file.Hash != id {
+		err = wire.Corruptf("LFS object %s does not match its id", id)
+	}
+	return err
+}
+
+func (l Large) content(ctx context.Context, log *wslog.Log) content {
+	return content{l.Size, func() (io.ReadCloser, error) {
+		return piped(func(w io.Writer) error { return l.Copy(ctx, log, w) }), nil
+	}}
 }
 
 // Copy writes the content, and fails at its end if that does not have its id.
@@ -129,14 +191,11 @@ func (r Repo) Detach(ctx context.Context, log *wslog.Log) (objects int, err erro
 		if err := id.UnmarshalText([]byte(file.Name())); err != nil {
 			return 0, err
 		}
-		switch err := r.writeLarge(ctx, log, id); {
-		case err == nil:
-			objects++
-		case !errors.Is(err, ErrNoObject): // a project may hold pointers to what it never had
+		if err := r.writeLarge(ctx, log, id); err != nil {
 			return 0, err
 		}
 	}
-	return objects, errors.Join(r.Pack(ctx), os.RemoveAll(r.path("cairn")), r.write("config", []byte("[core]\n\trepositoryformatversion = 0\n\tbare = true\n")))
+	return len(noted), errors.Join(r.Pack(ctx), os.RemoveAll(r.path("cairn")), r.write("config", []byte("[core]\n\trepositoryformatversion = 0\n\tbare = true\n")))
 }
 
 func (r Repo) writeLarge(ctx context.Context, log *wslog.Log, id wire.Hash) error {

@@ -47,6 +47,7 @@ func (p *Push) Propose(head *workdir.Dir) (*wslog.Proposal, error) {
 	defer writer.Abort()
 	t := &pushedTree{Push: p, head: state.Saved, settings: state.Log.Settings, first: state.Log.Last == 0, lane: writer.Lane(), now: time.Now().UnixNano()}
 	t.atTip, t.literal, t.granted = map[string]bool{}, map[wire.GitID]bool{}, map[wire.Path]bool{}
+	t.uploads = map[wire.Hash]content{}
 	for _, c := range net {
 		t.atTip[c.path] = c.mode != 0
 	}
@@ -57,6 +58,10 @@ func (p *Push) Propose(head *workdir.Dir) (*wslog.Proposal, error) {
 		return nil, err
 	}
 	tree, err := t.apply(net)
+	if err != nil {
+		return nil, err
+	}
+	large, err := keepLarge(t.uploads, t.head, tree, t.lane)
 	if err != nil {
 		return nil, err
 	}
@@ -72,6 +77,7 @@ func (p *Push) Propose(head *workdir.Dir) (*wslog.Proposal, error) {
 		return nil, err
 	}
 	proposal.Commit, proposal.Pushed, proposal.Settings.Released = "", pushed, slices.Sorted(maps.Keys(t.granted))
+	proposal.Large = large
 	return proposal, p.describe(&proposal.Checkpoint)
 }
 
@@ -89,6 +95,7 @@ type pushedTree struct {
 	atTip   map[string]bool     // the paths that the push writes
 	literal map[wire.GitID]bool // the head's small files, which are what they hold even if that is a pointer
 	granted map[wire.Path]bool
+	uploads map[wire.Hash]content // that its commits name, and that are in no pack yet
 }
 
 type scope struct {
@@ -243,8 +250,12 @@ func (t *pushedTree) check() error {
 			judged[c.path] = true
 		}
 		if c.mode != 0 && !found[c.id] {
-			if _, _, err := t.resolve(c); err != nil {
+			large, _, err := t.resolve(c)
+			if err != nil {
 				return err
+			}
+			if large.Upload != "" {
+				t.uploads[large.ID] = large.content(t.ctx, t.log)
 			}
 			found[c.id] = true
 		}
