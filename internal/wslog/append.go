@@ -52,6 +52,7 @@ type Proposal struct {
 	// Over puts a save from another branch on main, unless main has moved or been claimed.
 	Over     *Takeover `json:"over,omitempty"`
 	Claim    *Claim    `json:"claim,omitempty"`
+	Import   *Import   `json:"import,omitempty"`
 	Holder   uint64    `json:"holder,omitempty"`
 	Recovers wire.ID   `json:"recovers,omitzero"`
 	Covers   []wire.ID `json:"covers,omitempty"`

@@ -10,6 +10,7 @@ func decide(state State, parent Version, p *Proposal) *Entry {
 	if state.Last != 0 && parent.Branch == "" && p.Intent != AsRefs {
 		entry.Settings = Settings{} // a stranger has no say in them
 	}
+	entry.Import = p.Import
 	last := parent.Checkpoint
 	if p.Intent != AsRefs {
 		last = decideSave(entry, &row, state, parent, p)

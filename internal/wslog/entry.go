@@ -60,6 +60,7 @@ type Entry struct {
 	Displaced *BranchHead `json:"displaced,omitempty"`
 	Claim     *Claim      `json:"claim,omitempty"`
 	Archive   *Archive    `json:"archive,omitempty"`
+	Import    *Import     `json:"import,omitempty"`
 	// Recovers is the capture that this entry takes from a pending archive, and Covers
 	// those of its writer that it stands for too.
 	Recovers wire.ID   `json:"recovers,omitzero"`
@@ -125,6 +126,9 @@ type Tag struct {
 	Message    string     `json:"message"`
 	Tagger     string     `json:"tagger"`
 	Time       time.Time  `json:"time"`
+	// An imported tag has the bytes of its git object, or is Light and has none.
+	Object []byte `json:"object,omitempty"`
+	Light  bool   `json:"light,omitempty"`
 }
 
 // Settings belong to the workspace, so that all of its writers agree on them.

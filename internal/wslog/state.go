@@ -38,6 +38,7 @@ type State struct {
 
 	Claim     Claim     `json:"claim,omitzero"`      // the newest
 	Archive   *Archive  `json:"archive,omitempty"`   // the newest of a head of main
+	Import    *Import   `json:"import,omitempty"`    // the newest
 	Recovered []wire.ID `json:"recovered,omitempty"` // the last captures taken from pending archives
 
 	// History is Pages, oldest first, and then Recent.
@@ -170,7 +171,7 @@ func (s State) After(e *Entry) (State, error) {
 	if e.Recovers != (wire.ID{}) {
 		s.Recovered = append(slices.Clip(s.Recovered[max(len(s.Recovered)-keptRecovered+1, 0):]), e.Recovers)
 	}
-	s.Settings = s.Settings.With(e.Settings)
+	s.Settings, s.Import = s.Settings.With(e.Settings), cmp.Or(e.Import, s.Import)
 	return s, nil
 }
 
