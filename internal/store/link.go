@@ -10,6 +10,10 @@ type Link struct {
 	URL     string            `json:"url"`
 	Header  map[string]string `json:"header,omitempty"` // to send with it
 	Expires time.Time         `json:"expires"`
+	// CreateOnly is set if the bucket refuses the link once its name is taken.
+	CreateOnly bool `json:"-"`
+	// Lacking says why there is no URL.
+	Lacking error `json:"-"`
 }
 
 // Use is what a Link is for.
@@ -22,7 +26,7 @@ const (
 	ToReplace
 )
 
-// Linker is a store that can make links. It takes no request.
+// Linker is a store that can make links. If its credentials cannot sign, a link has no URL.
 type Linker interface {
 	Link(ctx context.Context, name string, use Use, life time.Duration) (Link, error)
 }

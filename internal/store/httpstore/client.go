@@ -17,6 +17,7 @@ import (
 	"sync"
 
 	"github.com/cairn-workspaces/cairn/internal/store"
+	"github.com/cairn-workspaces/cairn/internal/store/bucket"
 )
 
 const maxAnswer = 64 << 20
@@ -24,7 +25,7 @@ const maxAnswer = 64 << 20
 // Client calls one server. It is safe for concurrent use.
 type Client struct {
 	address   string
-	transport *http.Transport
+	transport bucket.Client
 
 	mu        sync.Mutex
 	token     string
@@ -33,13 +34,7 @@ type Client struct {
 
 // NewClient returns a client of the server at an address that has no slash at its end.
 func NewClient(address, token string) *Client {
-	t := http.DefaultTransport.(*http.Transport).Clone()
-	t.MaxIdleConnsPerHost, t.DisableCompression = 64, true
-	// Each connection's rate is capped, and HTTP/2 would put every range on one.
-	t.Protocols = new(http.Protocols)
-	t.Protocols.SetHTTP1(true)
-	t.TLSClientConfig = nil // the clone's offers HTTP/2 all the same
-	return &Client{address: address, token: token, transport: t}
+	return &Client{address: address, token: token, transport: bucket.NewClient()}
 }
 
 // Refusal is an answer of the server's other than success.
@@ -77,26 +72,23 @@ func (r *Refusal) Unwrap() error {
 
 // send makes one request, follows no redirect, and reports to the watchdog.
 func (c *Client) send(ctx context.Context, method, address string, header map[string]string, body io.Reader, size int64) (*http.Response, error) {
-	progress := store.Progress(ctx)
 	request, err := http.NewRequestWithContext(ctx, method, address, nil)
 	if err != nil {
 		return nil, store.Permanent(errors.New("the address is not a URL"))
 	}
 	if size > 0 {
-		request.Body, request.ContentLength = store.Watched(io.NopCloser(body), progress), size
+		request.Body, request.ContentLength = io.NopCloser(body), size
 	}
 	for name, value := range header {
 		request.Header.Set(name, value)
 	}
-	response, err := c.transport.RoundTrip(request) // its errors lack the URL, which may be signed
+	response, err := c.transport.Do(request)
 	if err != nil {
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
 		return nil, fmt.Errorf("cannot reach %s: %w", request.URL.Host, err)
 	}
-	progress()
-	response.Body = store.Watched(response.Body, progress)
 	return response, nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/cairn-workspaces/cairn/internal/lru"
 	"github.com/cairn-workspaces/cairn/internal/store"
+	"github.com/cairn-workspaces/cairn/internal/store/bucket"
 )
 
 const (
@@ -85,26 +85,6 @@ func (s *Store) put(ctx context.Context, route, name string, content *io.Section
 	return response.Body.Close()
 }
 
-func (s *Store) putByLink(ctx context.Context, link store.Link, content *io.SectionReader) error {
-	response, err := s.send(ctx, http.MethodPut, link.URL, link.Header, content, content.Size())
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	switch {
-	case response.StatusCode == http.StatusPreconditionFailed:
-		return store.ErrExists
-	case response.StatusCode == http.StatusOK && response.Header.Get("ETag") != "":
-		return nil
-	}
-	return errBucket(response)
-}
-
-// errBucket is transient, as the next attempt gets a new link.
-func errBucket(response *http.Response) error {
-	return fmt.Errorf("the bucket at %s answered %s to a link of the server's; if sandboxes cannot reach it, run the server with --no-links", response.Request.URL.Host, response.Status)
-}
-
 // Open implements store.Store.
 func (s *Store) Open(ctx context.Context, name string, part store.Range) (io.ReadCloser, error) {
 	fail := func(err error) error { return s.fail("read", name, err) }
@@ -127,37 +107,11 @@ func (s *Store) Open(ctx context.Context, name string, part store.Range) (io.Rea
 		link.Expires, _ = time.Parse(time.RFC3339, response.Header.Get(ExpiresHeader))
 		s.reads.Put(key, link, 1)
 	}
-	body, length, err := s.getByLink(ctx, link, part)
+	response, err := s.getByLink(ctx, link, part)
 	if err != nil {
 		return nil, fail(err)
 	}
-	return store.Exactly(body, length, fail), nil
-}
-
-func (s *Store) getByLink(ctx context.Context, link store.Link, part store.Range) (_ io.ReadCloser, length int64, err error) {
-	header := map[string]string{}
-	if wanted := part.Header(); wanted != "" {
-		header["Range"] = wanted
-	}
-	response, err := s.send(ctx, http.MethodGet, link.URL, header, nil, 0)
-	if err != nil {
-		return nil, 0, err
-	}
-	switch response.StatusCode {
-	case http.StatusOK, http.StatusPartialContent:
-		if length, err = part.Seek(response); err == nil {
-			return response.Body, length, nil
-		}
-	case http.StatusRequestedRangeNotSatisfiable:
-		err = store.ErrShort
-	default:
-		err = errBucket(response)
-		if text, _ := io.ReadAll(io.LimitReader(response.Body, 4096)); response.StatusCode == http.StatusNotFound && bytes.Contains(text, []byte("<Code>NoSuchKey</Code>")) {
-			err = store.ErrNotFound
-		}
-	}
-	_ = response.Body.Close()
-	return nil, 0, err
+	return bucket.Content(response, part, fail)
 }
 
 // List implements store.Store.

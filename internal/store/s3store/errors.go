@@ -10,13 +10,13 @@ import (
 	"net"
 	"net/http"
 	"regexp"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/cairn-workspaces/cairn/internal/store"
+	"github.com/cairn-workspaces/cairn/internal/store/bucket"
 )
 
 const (
@@ -25,8 +25,11 @@ const (
 )
 
 var (
-	errNotS3     = errors.New("the reply is not one that S3 gives; check AWS_ENDPOINT_URL and any proxy on the way")
-	errUnordered = store.Permanent(errors.New("the store does not list keys in order; use a general purpose bucket, not a directory bucket"))
+	errNotS3 = errors.New("the reply is not one that S3 gives; check AWS_ENDPOINT_URL and any proxy on the way")
+	advice   = bucket.Advice{
+		Denied:    "check the AWS credentials, and that they allow s3:GetObject, s3:PutObject and s3:ListBucket",
+		Otherwise: "check the store's address, AWS_ENDPOINT_URL and AWS_REGION",
+	}
 )
 
 // fail makes a store.Error of err, if there is one.
@@ -34,7 +37,7 @@ func (s *Store) fail(op, name string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return &store.Error{Op: op, Name: "s3://" + s.bucket + "/" + s.prefix + name, Err: s.explain(err)}
+	return s.address().Fail(op, name, s.explain(err))
 }
 
 // explain replaces the SDK's chain of operation, request id and host id with
@@ -47,7 +50,7 @@ func (s *Store) explain(err error) error {
 		return missing
 	}
 	host := cmp.Or(s.endpoint, "S3 in "+s.region)
-	cause := rootCause(err)
+	cause := bucket.RootCause(err)
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return store.Permanent(fmt.Errorf("cannot trust %s: %w; for a private authority, set AWS_CA_BUNDLE", host, cause))
 	}
@@ -57,21 +60,13 @@ func (s *Store) explain(err error) error {
 	_, unsent := errors.AsType[*smithyhttp.RequestSendError](err)
 	_, broken := errors.AsType[*net.OpError](err)
 	if unsent || broken || errors.Is(err, io.ErrUnexpectedEOF) {
-		// Not wrapped: an io.EOF in the chain would pass for the end of an object.
-		return fmt.Errorf("the connection to %s failed: %s; check the network and the endpoint", host, cause.Error())
+		return bucket.Broken(host, cause)
 	}
 	if _, ok := errors.AsType[*smithyhttp.ResponseError](err); ok { // a success that does not parse
 		return errNotS3
 	}
 	if failed, ok := errors.AsType[*smithy.OperationError](err); ok {
 		return failed.Err
-	}
-	return err
-}
-
-func rootCause(err error) error {
-	for errors.Unwrap(err) != nil {
-		err = errors.Unwrap(err)
 	}
 	return err
 }
@@ -100,12 +95,8 @@ func refusalOf(err error) refusal {
 	return r
 }
 
-func (r refusal) String() string {
-	text := fmt.Sprintf("%d %s", r.status, cmp.Or(r.code, http.StatusText(r.status)))
-	if r.message == "" || r.message == http.StatusText(r.status) {
-		return text
-	}
-	return fmt.Sprintf("%s: %.200s", text, strings.TrimSuffix(strings.Join(strings.Fields(r.message), " "), "."))
+func (r refusal) plain() bucket.Refusal {
+	return bucket.Refusal{Status: r.status, Code: r.code, Message: r.message}
 }
 
 func (s *Store) explainRefusal(r refusal) error {
@@ -116,25 +107,16 @@ func (s *Store) explainRefusal(r refusal) error {
 	case "NoSuchBucket":
 		return fmt.Errorf("%w: there is no bucket %q at %s; check the name, or create it", store.ErrNoStore, s.bucket, cmp.Or(s.endpoint, "AWS"))
 	case "SlowDown":
-		return fmt.Errorf("%w (%s); try again later", store.ErrThrottled, r)
+		return r.plain().Throttled()
 	case "RequestTimeTooSkewed": // the SDK corrects its clock from this reply
-		return fmt.Errorf("%s; set this machine's clock", r)
+		return fmt.Errorf("%s; set this machine's clock", r.plain())
 	// Not 403s: S3 says 400 of a stale token, and versitygw 404 of an unknown key.
 	case "ExpiredToken", "InvalidToken", "TokenRefreshRequired", "XAdminUserNotFound":
-		return fmt.Errorf("%w (%s); check or renew the AWS credentials", store.ErrDenied, r)
+		return fmt.Errorf("%w (%s); check or renew the AWS credentials", store.ErrDenied, r.plain())
 	case codeBadDigest, "IncompleteBody", "RequestTimeout":
-		return fmt.Errorf("the upload did not arrive intact (%s); check the network", r)
+		return r.plain().Damaged()
 	}
-	switch {
-	case r.status == http.StatusUnauthorized, r.status == http.StatusForbidden:
-		return fmt.Errorf("%w (%s); check the AWS credentials, and that they allow s3:GetObject, s3:PutObject and s3:ListBucket", store.ErrDenied, r)
-	case r.status == http.StatusTooManyRequests:
-		return fmt.Errorf("%w (%s); try again later", store.ErrThrottled, r)
-	// A 409 says that another write is under way, and that one may yet fail.
-	case r.status == http.StatusConflict, r.status == http.StatusRequestTimeout, r.status >= http.StatusInternalServerError:
-		return fmt.Errorf("the store answered %s; try again later", r)
-	}
-	return store.Permanent(fmt.Errorf("the store answered %s; check the store's address, AWS_ENDPOINT_URL and AWS_REGION", r))
+	return r.plain().Explain(advice)
 }
 
 // explainedCredentials marks a failure to find credentials, which the SDK
@@ -144,7 +126,7 @@ type explainedCredentials struct{ provider aws.CredentialsProvider }
 func (c explainedCredentials) Retrieve(ctx context.Context) (aws.Credentials, error) {
 	found, err := c.provider.Retrieve(ctx)
 	if err != nil {
-		return found, cmp.Or[error](ctx.Err(), credentialsError{rootCause(err)})
+		return found, cmp.Or[error](ctx.Err(), credentialsError{bucket.RootCause(err)})
 	}
 	return found, nil
 }

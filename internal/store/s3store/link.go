@@ -29,7 +29,7 @@ func (s *Store) Link(ctx context.Context, name string, use store.Use, life time.
 	if err != nil {
 		return link, s.fail("link", name, err)
 	}
-	link = store.Link{URL: signed.URL, Header: map[string]string{}, Expires: time.Now().Add(life)}
+	link = store.Link{URL: signed.URL, Header: map[string]string{}, Expires: time.Now().Add(life), CreateOnly: use == store.ToCreate}
 	for header := range signed.SignedHeader {
 		if header != "Host" {
 			link.Header[header] = signed.SignedHeader.Get(header)

@@ -19,6 +19,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/cairn-workspaces/cairn/internal/store"
+	"github.com/cairn-workspaces/cairn/internal/store/bucket"
 	"github.com/cairn-workspaces/cairn/internal/store/s3test"
 	"github.com/cairn-workspaces/cairn/internal/store/storetest"
 )
@@ -111,7 +112,7 @@ func TestUnorderedListingIsRefused(t *testing.T) {
 	s := imitate(t, func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, "<ListBucketResult><Name>bucket</Name><Contents><Key>b</Key></Contents><Contents><Key>a</Key></Contents></ListBucketResult>")
 	})
-	if _, err := s.List(t.Context(), "", "", 0); !errors.Is(err, errUnordered) {
+	if _, err := s.List(t.Context(), "", "", 0); !errors.Is(err, bucket.ErrUnordered) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -9,8 +9,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/url"
-	"strings"
 	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -19,6 +17,7 @@ import (
 	"github.com/aws/smithy-go/logging"
 
 	"github.com/cairn-workspaces/cairn/internal/store"
+	"github.com/cairn-workspaces/cairn/internal/store/bucket"
 )
 
 // defaultRegion is the one that providers without regions expect or accept.
@@ -38,15 +37,15 @@ var _ store.Store = (*Store)(nil)
 
 // New returns the store at s3://bucket[/prefix]. It sends no request.
 func New(ctx context.Context, address string) (*Store, error) {
-	bucket, prefix, err := parseAddress(address)
-	if err != nil {
-		return nil, err
+	at, ok := bucket.Parse("s3", address)
+	if !ok {
+		return nil, fmt.Errorf("%q is not an S3 address; write s3://bucket or s3://bucket/prefix, and put a custom host in AWS_ENDPOINT_URL", address)
 	}
 	cfg, err := config.LoadDefaultConfig(ctx, config.WithLogger(logging.Nop{}))
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w; check the AWS_* variables and the AWS config file", address, err)
 	}
-	s := &Store{bucket: bucket, prefix: prefix, region: cmp.Or(cfg.Region, defaultRegion)}
+	s := &Store{bucket: at.Bucket, prefix: at.Prefix, region: cmp.Or(cfg.Region, defaultRegion)}
 	s.useMD5.Store(cfg.RequestChecksumCalculation == aws.RequestChecksumCalculationWhenRequired)
 	s.client = s3.NewFromConfig(cfg, func(o *s3.Options) {
 		s.endpoint = aws.ToString(o.BaseEndpoint)
@@ -61,7 +60,7 @@ func New(ctx context.Context, address string) (*Store, error) {
 		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 	})
-	if s.endpoint != "" && !isHTTPURL(s.endpoint) {
+	if s.endpoint != "" && !bucket.IsEndpoint(s.endpoint) {
 		return nil, fmt.Errorf("open %s: the endpoint %q is not a URL; set AWS_ENDPOINT_URL to one like https://host:port", address, s.endpoint)
 	}
 	return s, nil
@@ -84,21 +83,6 @@ func (s *Store) Delete(ctx context.Context, name string) error {
 
 func (s *Store) key(name string) *string { return aws.String(s.prefix + name) }
 
-// parseAddress does not use net/url: in a key, "%", "?" and "#" are just bytes.
-func parseAddress(address string) (bucket, prefix string, err error) {
-	rest, ok := strings.CutPrefix(address, "s3://")
-	bucket, prefix, _ = strings.Cut(rest, "/")
-	prefix = strings.TrimSuffix(prefix, "/")
-	if !ok || store.CheckName(bucket) != nil || strings.ContainsAny(bucket, ":@?# ") || store.CheckDir(prefix) != nil {
-		return "", "", fmt.Errorf("%q is not an S3 address; write s3://bucket or s3://bucket/prefix, and put a custom host in AWS_ENDPOINT_URL", address)
-	}
-	if prefix != "" {
-		prefix += "/"
-	}
-	return bucket, prefix, nil
-}
-
-func isHTTPURL(endpoint string) bool {
-	u, err := url.Parse(endpoint)
-	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != ""
+func (s *Store) address() bucket.Address {
+	return bucket.Address{Scheme: "s3", Bucket: s.bucket, Prefix: s.prefix}
 }
