@@ -230,7 +230,7 @@ func (c *objectCall) linkToCreate() (err error) {
 	}
 	var link store.Link
 	if c.isBulk() && c.number("size") <= maxLinked {
-		if link, err = c.link(c.ctx, c.name, store.ToCreate, linkLife); err == nil && link.URL != "" && len(link.Header) == 0 {
+		if link, err = c.link(c.ctx, c.name, store.ToCreate, linkLife); err == nil && link.URL != "" && !link.CreateOnly {
 			err = c.free() // the link itself does not see to that
 		}
 	}
