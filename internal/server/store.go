@@ -157,7 +157,7 @@ func (c *objectCall) read() error {
 			return nil
 		}
 	}
-	body, err := c.remoteOf(c.name).Open(c.ctx, c.name, store.Range{Offset: c.number("offset"), Length: c.number("length")})
+	body, err := c.remoteOf(c.name).Open(c.ctx, c.name, store.Range{Offset: c.number("offset"), Length: c.number("length"), AtMost: c.number("at_most") == 1})
 	if err != nil {
 		return err
 	}

@@ -40,6 +40,9 @@ func (r Range) Check() error {
 // Within returns how many bytes r selects from an object of the given size, or
 // ErrShort. An open range that starts at the very end is empty, not short.
 func (r Range) Within(size int64) (int64, error) {
+	if r.AtMost && r.Length > 0 && r.Offset < size {
+		return min(r.Length, size-r.Offset), nil
+	}
 	if end := r.Offset + r.Length; end > size {
 		return 0, fmt.Errorf("%w: it has %d bytes, and %d are needed", ErrShort, size, end)
 	}

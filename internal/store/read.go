@@ -20,7 +20,7 @@ func Get(ctx context.Context, s Store, name string, part Range) ([]byte, error) 
 		return nil, err
 	}
 	defer body.Close()
-	if part.Length == 0 {
+	if part.Length == 0 || part.AtMost {
 		return io.ReadAll(body)
 	}
 	data := make([]byte, part.Length)

@@ -54,6 +54,8 @@ type Store interface {
 // so the zero Range is the whole object.
 type Range struct {
 	Offset, Length int64
+	// AtMost lets the object end within the range, as long as it has the first byte.
+	AtMost bool
 }
 
 // Object is one row of a listing.

@@ -95,12 +95,16 @@ func (s *Store) Open(ctx context.Context, name string, part store.Range) (io.Rea
 	link, linked := s.reads.Get(key)
 	if !linked || time.Now().After(link.Expires) {
 		query := url.Values{"name": {name}, "offset": {strconv.FormatInt(part.Offset, 10)}, "length": {strconv.FormatInt(part.Length, 10)}}
+		length := part.Length
+		if part.AtMost {
+			query["at_most"], length = []string{"1"}, 0
+		}
 		response, err := s.request(ctx, http.MethodGet, Prefix+"object", query, "", nil, 0)
 		if err != nil {
 			return nil, fail(err)
 		}
 		if response.StatusCode != http.StatusTemporaryRedirect {
-			return store.Exactly(response.Body, cmp.Or(part.Length, response.ContentLength), fail), nil
+			return store.Exactly(response.Body, cmp.Or(length, response.ContentLength), fail), nil
 		}
 		_ = response.Body.Close()
 		link = store.Link{URL: response.Header.Get("Location")}

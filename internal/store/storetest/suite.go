@@ -203,6 +203,8 @@ func testRanges(t *testing.T, s store.Store) {
 	for _, offset := range []int64{1, 400, size - 1, size} {
 		wantObject(t, s, "ws/a", store.Range{Offset: offset}, data[offset:])
 	}
+	wantObject(t, s, "ws/a", store.Range{Offset: 400, Length: 200, AtMost: true}, data[400:600])
+	wantObject(t, s, "ws/a", store.Range{Offset: 400, Length: size, AtMost: true}, data[400:])
 	for _, r := range [][2]int64{{0, size + 1}, {size - 1, 2}, {size, 1}, {size + 1, 0}, {2 * size, 5}} {
 		_, err := store.Get(t.Context(), s, "ws/a", store.Range{Offset: r[0], Length: r[1]})
 		wantError(t, err, store.ErrShort, "ws/a")
