@@ -47,6 +47,7 @@ const (
 	ErrHistoryMissing    Code = "HISTORY_MISSING"    // the store lacks what this directory saved to it
 	ErrStore             Code = "STORE_ERROR"        // the store is unreachable or refuses
 	ErrUnsafeStore       Code = "UNSAFE_STORE"       // the store lacks create-only writes
+	ErrKey               Code = "KEY_ERROR"          // the key is missing, unusable or not the workspace's
 	ErrCorrupt           Code = "CORRUPT"            // stored bytes fail a check
 	ErrNewerFormat       Code = "NEWER_FORMAT"       // a newer Cairn wrote the workspace
 	ErrMismatch          Code = "PARITY_MISMATCH"    // an archive and the log differ
@@ -86,6 +87,7 @@ var causes = []struct {
 	remedy string
 }{
 	{context.Canceled, ErrInterrupted, "nothing is lost; run the command again"},
+	{store.ErrKey, ErrKey, ""},
 	{workdir.ErrPendingUnknown, ErrStore, "try again once that is mended, or go by the log alone with --skip-archives"},
 	{wire.ErrNewer, ErrNewerFormat, "upgrade Cairn"},
 	{wire.ErrCorrupt, ErrCorrupt, "`cairn verify` lists the damage; put the object back from a backup, restore an earlier checkpoint, or save a good directory with `--workspace NEW`"},

@@ -176,7 +176,7 @@ func (f *Fleet) fresh(ctx context.Context, who access.Grant, filter catalog.Filt
 
 // isDamage tells a fault of one workspace from one of the store or the database.
 func isDamage(err error) bool {
-	return slices.ContainsFunc([]error{cairn.ErrCorrupt, cairn.ErrNewerFormat, cairn.ErrLimit, store.ErrNotFound, store.ErrShort, store.ErrTooLarge},
+	return slices.ContainsFunc([]error{cairn.ErrCorrupt, cairn.ErrNewerFormat, cairn.ErrKey, cairn.ErrLimit, store.ErrNotFound, store.ErrShort, store.ErrTooLarge},
 		func(damage error) bool { return errors.Is(cairn.AsError(err), damage) })
 }
 

@@ -38,6 +38,7 @@ var statuses = []struct {
 	{http.StatusConflict, []cairn.Code{cairn.ErrRescued, cairn.ErrConflict, cairn.ErrHeadMoved, cairn.ErrNameTaken, cairn.ErrEmptyDirectory, cairn.ErrExists}},
 	{http.StatusRequestEntityTooLarge, []cairn.Code{ErrTooLarge}},
 	{http.StatusUnprocessableEntity, []cairn.Code{cairn.ErrLimit}},
+	{http.StatusLocked, []cairn.Code{cairn.ErrKey}},
 	{http.StatusTooManyRequests, []cairn.Code{ErrRateLimited}},
 	{http.StatusServiceUnavailable, []cairn.Code{cairn.ErrNotDurable, cairn.ErrStore, cairn.ErrHistoryMissing, cairn.ErrDiskFull, cairn.ErrInterrupted, ErrNotReady, ErrUnavailable}},
 }

@@ -9,6 +9,7 @@
 //	dirs/<directory>/lock                  writers queue on it
 //	dirs/<directory>/pod, pod.lock         the socket of `cairn run`, and the lock that it holds
 //	dirs/<directory>/<workspace>/state     see State
+//	dirs/<directory>/<workspace>/keys      the newest key object, as it is in the store
 //	dirs/<directory>/<workspace>/outbox/   packs and inline blocks not yet stored
 //	dirs/<directory>/<workspace>/spare/    stored pieces that no listing here names
 //	dirs/<directory>/<workspace>/cache/    blocks of source text
@@ -41,6 +42,9 @@ type Binding struct {
 	Workspace string    `json:"workspace"`
 	// Fallback is the store for archives, if that is another.
 	Fallback wire.Path `json:"fallback,omitempty"`
+	// KeyFile is the path of its key, and AllowPlain lets it be unencrypted all the same.
+	KeyFile    wire.Path `json:"key_file,omitempty"`
+	AllowPlain bool      `json:"allow_plain,omitempty"`
 }
 
 func key(parts ...string) string {

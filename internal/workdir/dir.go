@@ -157,7 +157,7 @@ func (d *Dir) remember() error {
 // isOutage reports whether an error is the store's, and may pass.
 func isOutage(ctx context.Context, err error) bool {
 	_, ofStore := errors.AsType[*store.Error](err)
-	return ofStore && ctx.Err() == nil && !errors.Is(err, store.ErrUnsafe) && !errors.Is(err, wire.ErrCorrupt)
+	return ofStore && ctx.Err() == nil && !errors.Is(err, store.ErrUnsafe) && !errors.Is(err, store.ErrKey) && !errors.Is(err, wire.ErrCorrupt)
 }
 
 // tolerate notes an outage, and passes any other error on.

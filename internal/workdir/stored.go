@@ -10,6 +10,7 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/lru"
 	"github.com/cairn-workspaces/cairn/internal/pack"
 	"github.com/cairn-workspaces/cairn/internal/store"
+	"github.com/cairn-workspaces/cairn/internal/wire"
 	"github.com/cairn-workspaces/cairn/internal/wslog"
 )
 
@@ -117,7 +118,7 @@ func (f *Fleet) HasEntry(ctx context.Context, workspace string, number uint64) (
 	if errors.Is(err, store.ErrNotFound) {
 		return false, nil
 	}
-	if errors.Is(err, store.ErrShort) { // reading it will show the damage
+	if errors.Is(err, store.ErrShort) || errors.Is(err, store.ErrKey) || errors.Is(err, wire.ErrCorrupt) { // reading it will show what is wrong
 		return true, nil
 	}
 	return err == nil, err

@@ -60,6 +60,8 @@ func (r *Refusal) Unwrap() error {
 		return answer
 	case r.Code == "ADD_ONLY":
 		return store.Permanent(store.ErrAddOnly)
+	case r.Code == "KEY_ERROR":
+		return store.Permanent(store.ErrKey)
 	case r.Status == http.StatusUnauthorized, r.Status == http.StatusForbidden:
 		return store.ErrDenied
 	case r.Status == http.StatusTooManyRequests:
