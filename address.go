@@ -5,20 +5,37 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/cairn-workspaces/cairn/internal/store"
+	"github.com/cairn-workspaces/cairn/internal/store/azstore"
+	"github.com/cairn-workspaces/cairn/internal/store/gcsstore"
 	"github.com/cairn-workspaces/cairn/internal/store/s3store"
 	"github.com/cairn-workspaces/cairn/internal/workdir"
 )
 
-const s3Scheme = "s3://"
+// bucketStore is a store in a cloud's bucket.
+type bucketStore interface {
+	store.Store
+	store.Linker
+	Endpoint() string
+}
+
+// clouds opens the buckets of each scheme.
+var clouds = map[string]func(ctx context.Context, address string) (bucketStore, error){
+	"s3":            func(ctx context.Context, address string) (bucketStore, error) { return s3store.New(ctx, address) },
+	gcsstore.Scheme: func(_ context.Context, address string) (bucketStore, error) { return gcsstore.New(address) },
+	azstore.Scheme:  func(_ context.Context, address string) (bucketStore, error) { return azstore.New(address) },
+}
 
 // canonicalStore gives each store one spelling, since local state is kept by it.
 func canonicalStore(address string) (string, error) {
 	scheme, rest, isURL := strings.Cut(address, ":/")
-	switch scheme = strings.ToLower(scheme); {
-	case !isURL && !strings.HasPrefix(scheme, "s3:"), isURL && strings.Contains(scheme, "/"):
+	scheme = strings.ToLower(scheme)
+	beforeColon, _, hasColon := strings.Cut(scheme, ":") // s3:bucket is a slip, and no directory
+	switch {
+	case !isURL && (!hasColon || clouds[beforeColon] == nil), isURL && strings.Contains(scheme, "/"):
 		return localPath("store", address)
-	case scheme == "s3" && strings.HasPrefix(rest, "/") && strings.TrimSpace(rest) == rest:
-		return s3Scheme + strings.TrimRight(rest[1:], "/"), nil
+	case clouds[scheme] != nil && strings.HasPrefix(rest, "/") && strings.TrimSpace(rest) == rest:
+		return scheme + "://" + strings.TrimRight(rest[1:], "/"), nil
 	case isServer(scheme + "://"):
 		return canonicalServer("store", scheme+":/"+rest)
 	case scheme == "file":
@@ -26,7 +43,7 @@ func canonicalStore(address string) (string, error) {
 			return localPath("store", parsed.Path)
 		}
 	}
-	return "", failf(ErrInvalid, "store %q is not a directory, s3://bucket/prefix or a server's https://host, which are what this version of Cairn supports", address)
+	return "", failf(ErrInvalid, "store %q is not a directory, s3://bucket/prefix, gs://bucket/prefix, az://container/prefix or a server's https://host, which are what this version of Cairn supports", address)
 }
 
 func isServer(address string) bool {
@@ -42,11 +59,15 @@ func canonicalServer(setting, address string) (string, error) {
 	return strings.TrimRight(address, "/"), nil
 }
 
-func isBucket(address string) bool { return strings.HasPrefix(address, s3Scheme) }
+func isBucket(address string) bool {
+	scheme, _, isURL := strings.Cut(address, "://")
+	return isURL && clouds[scheme] != nil
+}
 
 // openBucket opens a canonical address. Each call of its store is one attempt.
 func openBucket(ctx context.Context, address string) (workdir.Remote, error) {
-	bucket, err := s3store.New(ctx, address)
+	scheme, _, _ := strings.Cut(address, "://")
+	bucket, err := clouds[scheme](ctx, address)
 	if err != nil {
 		return workdir.Remote{}, err
 	}

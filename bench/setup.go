@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cairn-workspaces/cairn/internal/store/s3test"
+	"github.com/cairn-workspaces/cairn/internal/store/testserver"
 )
 
 // gitConfig gives git its best settings, and no background work that would
@@ -83,7 +83,7 @@ func redirectsContender(setting string) bool {
 }
 
 func (s *setup) buildCairn(ctx context.Context) error {
-	root, err := s3test.RepoRoot()
+	root, err := testserver.RepoRoot()
 	if err != nil {
 		return err
 	}

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sync/singleflight"
 )
 
-// fetchTimeout bounds a fetch that its caller has left.
-const fetchTimeout = 30 * time.Second
+// FetchTimeout bounds a fetch that its caller has left.
+const FetchTimeout = 30 * time.Second
 
 // Expiring keeps a token or a key until it nears its end. One fetch serves all who wait,
 // and goes on if they give up, so that a slow one is there for their next attempt.
@@ -39,7 +39,7 @@ func (e *Expiring[T]) Get(ctx context.Context) (value T, err error) {
 		return held.value, nil
 	}
 	fetched := e.fetching.DoChan("", func() (any, error) {
-		ctx, cancel := context.WithTimeout(context.Background(), fetchTimeout)
+		ctx, cancel := context.WithTimeout(context.Background(), FetchTimeout)
 		defer cancel()
 		value, end, err := e.Fetch(ctx)
 		if err == nil {

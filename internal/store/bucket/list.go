@@ -23,6 +23,17 @@ type Query struct {
 	Token  string // the Next of the page before
 }
 
+// InclusiveSize returns the page size for a provider whose listing starts with After itself.
+func (q Query) InclusiveSize(most int) int {
+	switch {
+	case q.Limit == 0 || q.Limit >= most:
+		return most
+	case q.After != "":
+		return q.Limit + 1
+	}
+	return q.Limit
+}
+
 // Page is the answer to a Query. Its names are whole keys.
 type Page struct {
 	Objects  []store.Object

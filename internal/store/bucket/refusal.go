@@ -48,6 +48,9 @@ func (r Refusal) Explain(advice Advice) error {
 	return store.Permanent(fmt.Errorf("the store answered %s; %s", r, advice.Otherwise))
 }
 
+// MayPass reports whether a request that got this status is worth making again.
+func MayPass(status int) bool { return store.Transient(Refusal{Status: status}.Explain(Advice{})) }
+
 // Throttled explains a request to slow down.
 func (r Refusal) Throttled() error {
 	return fmt.Errorf("%w (%s); try again later", store.ErrThrottled, r)

@@ -3,6 +3,7 @@ package httpstore
 import (
 	"context"
 	"encoding/xml"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -27,6 +28,17 @@ func (s *Store) putByLink(ctx context.Context, link store.Link, content *io.Sect
 		return response.Body.Close()
 	}
 	return refusalOfLink(response)
+}
+
+// orExists looks whether a link was forbidden because its name is taken. So it is on Azure and
+// Google's cloud, where to replace an object takes a right that a link to create it may lack.
+func (s *Store) orExists(ctx context.Context, name string, err error) error {
+	if bucket.RefusalIn(err).Status == http.StatusForbidden {
+		if _, unread := store.Get(ctx, s, name, store.Range{Length: 1}); unread == nil || errors.Is(unread, store.ErrShort) {
+			return store.ErrExists
+		}
+	}
+	return err
 }
 
 func (s *Store) getByLink(ctx context.Context, link store.Link, part store.Range) (*http.Response, error) {
@@ -57,5 +69,5 @@ func refusalOfLink(response *http.Response) error {
 	case refusal.Status == http.StatusTooManyRequests, body.Code == "SlowDown", body.Code == "ServerBusy":
 		return refusal.Throttled()
 	}
-	return fmt.Errorf("the bucket at %s answered %s to a link of the server's; if sandboxes cannot reach it, run the server with --no-links", response.Request.URL.Host, refusal)
+	return refusal.As(fmt.Errorf("the bucket at %s answered %s to a link of the server's; if sandboxes cannot reach it, run the server with --no-links", response.Request.URL.Host, refusal))
 }

@@ -75,7 +75,7 @@ func (s *Store) put(ctx context.Context, route, name string, content *io.Section
 			return err
 		}
 		if link.URL != "" {
-			return s.putByLink(ctx, link, content)
+			return s.orExists(ctx, name, s.putByLink(ctx, link, content))
 		}
 	}
 	response, err := s.request(ctx, http.MethodPut, Prefix+route, named(name), "application/octet-stream", content, content.Size())

@@ -29,6 +29,10 @@ func got[T any](value T, err error) T {
 
 // through serves an empty store, and returns it as the holder of a token sees it.
 func through(t *testing.T, address string, scope access.Scope, workspace string) store.Store {
+	return store.WithRetry(unretried(t, address, scope, workspace), store.DefaultPolicy)
+}
+
+func unretried(t *testing.T, address string, scope access.Scope, workspace string) store.Store {
 	home, authority := t.TempDir(), got(access.NewAuthority("a secret for the tests alone", ""))
 	db := got(catalog.Open(t.Context(), filepath.Join(home, "catalog.db")))
 	behind := got(cairn.OpenStore(t.Context(), cairn.Options{Store: address, Home: home}))
@@ -49,7 +53,7 @@ func through(t *testing.T, address string, scope access.Scope, workspace string)
 		_ = db.Close()
 	})
 	token := authority.Sign(got(access.NewGrant("", scope, workspace, time.Hour)))
-	return store.WithRetry(httpstore.New(httpstore.NewClient("http://"+listener.Addr().String(), token), home), store.DefaultPolicy)
+	return httpstore.New(httpstore.NewClient("http://"+listener.Addr().String(), token), home)
 }
 
 func TestConformance(t *testing.T) {

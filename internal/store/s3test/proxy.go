@@ -6,6 +6,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/cairn-workspaces/cairn/internal/store/testserver"
 )
 
 // Link describes the network that a Proxy imitates. The zero Link adds nothing.
@@ -71,11 +73,11 @@ type Proxy struct {
 
 // NewProxy starts a proxy to s on a free loopback port.
 func (s *Server) NewProxy(link Link) (*Proxy, error) {
-	listener, err := net.Listen("tcp", anyLoopbackPort)
+	listener, err := net.Listen("tcp", testserver.AnyPort)
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{upstream: s.addr, link: link, listener: listener}
+	p := &Proxy{upstream: s.Addr, link: link, listener: listener}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.Reset(nil)
 	p.serving.Go(func() {
