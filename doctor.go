@@ -1,10 +1,12 @@
 package cairn
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
+	"github.com/cairn-workspaces/cairn/internal/store"
 	"github.com/cairn-workspaces/cairn/internal/store/storecheck"
 )
 
@@ -31,6 +33,9 @@ func (w *Workspace) Doctor(ctx context.Context) (checks []Check, err error) {
 	for _, check := range storecheck.Run(ctx, w.remote) {
 		checks = append(checks, Check(check))
 	}
+	if w.remote.Linker != nil {
+		checks = append(checks, checkLinks(ctx, w.remote.Linker))
+	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -38,4 +43,14 @@ func (w *Workspace) Doctor(ctx context.Context) (checks []Check, err error) {
 		return checks, failf(ErrStore, "%s is not ready for use: %s: %s", w.store, checks[i].Name, checks[i].Detail)
 	}
 	return checks, nil
+}
+
+// checkLinks only informs, since all works without links.
+func checkLinks(ctx context.Context, linker store.Linker) Check {
+	started, detail := time.Now(), "a server with these credentials can send sandboxes straight to the bucket"
+	link, err := linker.Link(ctx, storecheck.Dir+"/link", store.ToRead, time.Minute)
+	if lacking := cmp.Or(err, link.Lacking); lacking != nil {
+		detail = "a server with these credentials would carry all bytes itself, as it gets no links: " + lacking.Error()
+	}
+	return Check{Name: "links", OK: true, Detail: detail, Elapsed: time.Since(started)}
 }
