@@ -36,6 +36,12 @@ func (w *Workspace) Doctor(ctx context.Context) (checks []Check, err error) {
 	if w.remote.Linker != nil {
 		checks = append(checks, checkLinks(ctx, w.remote.Linker))
 	}
+	if w.options.KeyFile != "" && !slices.ContainsFunc(checks, func(c Check) bool { return !c.OK }) {
+		key, err := w.checkKey(ctx)
+		if checks = append(checks, key); err != nil {
+			return checks, err
+		}
+	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/apply"
 	"github.com/cairn-workspaces/cairn/internal/mirror"
 	"github.com/cairn-workspaces/cairn/internal/scan"
+	"github.com/cairn-workspaces/cairn/internal/sealed"
 	"github.com/cairn-workspaces/cairn/internal/snapshot"
 	"github.com/cairn-workspaces/cairn/internal/store"
 	"github.com/cairn-workspaces/cairn/internal/transfer"
@@ -108,6 +109,7 @@ var causes = []struct {
 	{workdir.ErrNoPath, ErrNotFound, "`cairn ls --all REF` lists a checkpoint's paths"},
 	{workdir.ErrFirst, ErrNotFound, "`cairn log` lists the others"},
 	{transfer.ErrExists, ErrExists, "it was left as it is; choose another name or store"},
+	{sealed.ErrTaken, ErrExists, "it was left as it is; choose another name or store"},
 	{snapshot.ErrRestless, ErrConflict, "stop what writes them, list them in .gitignore or .dockerignore, or allow more time with --timeout"},
 	{apply.ErrFolded, ErrConflict, "both are safe in the store; restore onto a case-sensitive volume, or read them with `cairn cat`"},
 	{store.ErrUnsafe, ErrUnsafeStore, ""},

@@ -30,7 +30,8 @@ type ForkResult struct {
 
 // Fork makes a new workspace in the same store from a checkpoint's source and deps.
 // It shares nothing with this one, and has none of its history. The store copies the
-// content itself, so little passes through this machine.
+// content itself, so little passes through this machine. With a key, the fork is encrypted,
+// and opens with the same keys as this one.
 func (w *Workspace) Fork(ctx context.Context, name string, options ForkOptions) (result *ForkResult, err error) {
 	defer explain(&err)
 	if err := CheckName(name); err != nil {
@@ -48,6 +49,9 @@ func (w *Workspace) Fork(ctx context.Context, name string, options ForkOptions) 
 		if err = errors.Join(err, <-probed); err != nil {
 			return err
 		}
+		if err := w.shareKeys(ctx, name); err != nil {
+			return fmt.Errorf("fork to %s: %w", name, err)
+		}
 		row, err := transfer.Fork{
 			From: dir.Log, To: wslog.New(&pack.Reader{Store: w.remote, Workspace: name}), Settings: h.state.Settings,
 			Platform: version.Platform, Tree: tree, WithState: slices.Contains(options.With, State), Author: author,
@@ -60,4 +64,19 @@ func (w *Workspace) Fork(ctx context.Context, name string, options ForkOptions) 
 		return nil
 	})
 	return result, err
+}
+
+// shareKeys gives a fork the keys that its copies of packs are sealed with.
+func (w *Workspace) shareKeys(ctx context.Context, fork string) error {
+	e := w.encryption
+	if e.Identities == nil {
+		return nil
+	}
+	entries, err := wslog.New(&pack.Reader{Store: e.raw, Workspace: fork}).List(ctx, 0, 1)
+	if len(entries) > 0 {
+		return transfer.ErrExists
+	} else if err != nil {
+		return err
+	}
+	return e.keys(fork).Inherit(ctx, e.keys(w.Name()), true)
 }

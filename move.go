@@ -1,12 +1,14 @@
 package cairn
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
 
 	"github.com/cairn-workspaces/cairn/internal/listing"
 	"github.com/cairn-workspaces/cairn/internal/pack"
+	"github.com/cairn-workspaces/cairn/internal/sealed"
 	"github.com/cairn-workspaces/cairn/internal/transfer"
 	"github.com/cairn-workspaces/cairn/internal/workdir"
 	"github.com/cairn-workspaces/cairn/internal/wslog"
@@ -31,6 +33,21 @@ type MoveResult struct {
 // [Open] that names no store.
 func (w *Workspace) Move(ctx context.Context, store string) (result *MoveResult, err error) {
 	defer explain(&err)
+	return w.moveTo(ctx, store, false)
+}
+
+// MoveEncrypted is [Workspace.Move] for a workspace that need not be encrypted, and whose copy is.
+func (w *Workspace) MoveEncrypted(ctx context.Context, store string) (result *MoveResult, err error) {
+	defer explain(&err)
+	if w.encryption.Identities == nil {
+		return nil, failf(ErrKey, "encrypting takes a key; name its file with --key-file or CAIRN_KEY_FILE, or make one with `cairn key generate FILE`")
+	}
+	source := w.clone()
+	source.use(w.encryption.allowingPlain())
+	return source.moveTo(ctx, store, true)
+}
+
+func (w *Workspace) moveTo(ctx context.Context, store string, encrypt bool) (result *MoveResult, err error) {
 	if store == "" {
 		return nil, failf(ErrInvalid, "the store to move to is empty; name a directory or s3://bucket/prefix")
 	}
@@ -56,7 +73,7 @@ func (w *Workspace) Move(ctx context.Context, store string) (result *MoveResult,
 	}
 	err = w.change(ctx, func(dir *workdir.Dir) error {
 		there := dir.Config
-		there.Store, there.Remote = Path(store), remote
+		there.Store, there.AllowPlain = Path(store), there.AllowPlain && !encrypt
 		if err := dir.Refresh(ctx, author, false); err != nil { // a pending archive is work to take along
 			return err
 		}
@@ -71,7 +88,12 @@ func (w *Workspace) Move(ctx context.Context, store string) (result *MoveResult,
 		if err := dir.Probe(ctx, remote, there.Binding); err != nil {
 			return err
 		}
-		copied, err := transfer.Move(ctx, dir.Log, wslog.New(&pack.Reader{Store: remote, Workspace: dir.Workspace}), dir.Progress)
+		copyKeys, err := w.encryptionOfCopy(ctx, remote, encrypt)
+		if err != nil {
+			return fmt.Errorf("move %s to %s: %w", dir.Workspace, store, err)
+		}
+		there.Remote, _ = copyKeys.remotes()
+		copied, err := transfer.Move(ctx, dir.Log, wslog.New(&pack.Reader{Store: there.Remote, Workspace: dir.Workspace}), dir.Progress)
 		if err != nil {
 			return fmt.Errorf("move %s to %s: %w", dir.Workspace, store, err)
 		}
@@ -82,10 +104,45 @@ func (w *Workspace) Move(ctx context.Context, store string) (result *MoveResult,
 		if !result.Followed {
 			return nil
 		}
+		defer copyKeys.recallKeys(dir)
 		return dir.Rebind(there)
 	})
 	if err != nil {
 		return nil, err
 	}
 	return result, nil
+}
+
+// encryptionOfCopy readies another store for the workspace. An encrypted one keeps its keys there, which
+// its archives in a fallback store need.
+func (w *Workspace) encryptionOfCopy(ctx context.Context, remote workdir.Remote, encrypt bool) (*encryption, error) {
+	here, name := w.encryption, w.Name()
+	there := newEncryption(sealed.Config{Identities: here.Identities}, remote, workdir.Remote{})
+	plain := here.Identities == nil
+	if !plain {
+		var err error
+		if plain, err = here.keys(name).Plain(ctx); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case !plain:
+		return there, there.keys(name).Inherit(ctx, here.keys(name), false)
+	case !encrypt:
+		there.Identities = nil
+		return there, nil
+	case w.fallback != "":
+		archives, err := here.rawArchives.List(ctx, name+"/archives", "", 1)
+		if len(archives) > 0 {
+			err = failf(ErrConflict, "the fallback store %s holds archives of %s in plain text; move %[2]s/archives/ from there into %s, and run the command again with `--fallback-store %[3]s`",
+				w.fallback, name, w.store)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if plain, err := there.keys(name).Plain(ctx); plain || err != nil {
+		return nil, cmp.Or(err, sealed.ErrTaken)
+	}
+	return there, nil
 }

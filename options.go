@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -36,6 +37,11 @@ type Options struct {
 	// Server is the http(s) address that a pod reports to (CAIRN_SERVER), by default the
 	// store if that is one. Token is for either (CAIRN_TOKEN).
 	Server, Token string
+	// KeyFile is a file of age identities (CAIRN_KEY_FILE). It opens an encrypted workspace,
+	// and has a new one encrypted.
+	KeyFile string
+	// AllowPlain lets a workspace that is not encrypted be used although there is a key (CAIRN_ALLOW_PLAIN).
+	AllowPlain bool
 	// Progress, if set, is called a few times a second during long work.
 	Progress func(Progress)
 }
@@ -49,8 +55,8 @@ type Progress struct {
 
 // complete fills in the variables and the home, and checks what is set.
 func (o *Options) complete() (err error) {
-	if os.Getenv("CAIRN_KEY_FILE") != "" { // a user who names a key must not get plain text in the bucket
-		return failf(ErrInvalid, "CAIRN_KEY_FILE is set, and this version of Cairn does not support it; unset it")
+	if err := o.completeKey(os.Getenv); err != nil {
+		return err
 	}
 	o.Mode = cmp.Or(o.Mode, Mode(os.Getenv("CAIRN_MODE")))
 	if err := o.Mode.check("--mode or CAIRN_MODE"); err != nil {
@@ -76,6 +82,29 @@ func (o *Options) complete() (err error) {
 		}
 	}
 	return o.completeHome()
+}
+
+func (o *Options) completeKey(getenv func(string) string) (err error) {
+	if text := getenv("CAIRN_ALLOW_PLAIN"); text != "" && !o.AllowPlain {
+		if o.AllowPlain, err = strconv.ParseBool(text); err != nil {
+			return failf(ErrInvalid, "CAIRN_ALLOW_PLAIN is %q, and must be true or false", text)
+		}
+	}
+	if o.KeyFile = cmp.Or(o.KeyFile, getenv("CAIRN_KEY_FILE")); o.KeyFile != "" {
+		o.KeyFile, err = keyPath(o.KeyFile)
+	}
+	return err
+}
+
+// keyPath makes the path of a key file absolute. It keeps symlinks, by which Kubernetes replaces a secret.
+func keyPath(path string) (_ string, err error) {
+	if strings.Contains(strings.ToUpper(path), "AGE-SECRET-KEY-") { // no message may repeat it
+		return "", failf(ErrInvalid, "a secret key was given in place of the path of a key file; put it in a file, and name that")
+	}
+	if path, err = typedPath("key file", path); err != nil {
+		return "", err
+	}
+	return filepath.Abs(path)
 }
 
 func (o *Options) completeHome() (err error) {
@@ -109,8 +138,8 @@ func xdgDir(variable, underHome, setting string) (string, error) {
 	return filepath.Join(home, underHome, "cairn"), nil
 }
 
-// localPath returns the absolute form of a setting that names a directory.
-func localPath(setting, path string) (string, error) {
+// typedPath checks a path as it was typed in a setting, and expands its tilde.
+func typedPath(setting, path string) (string, error) {
 	// No shell has expanded it, as in a Dockerfile or an env file.
 	if path == "~" || strings.HasPrefix(path, "~/") {
 		home, err := os.UserHomeDir()
@@ -121,6 +150,14 @@ func localPath(setting, path string) (string, error) {
 	}
 	if strings.TrimSpace(path) != path || strings.ContainsAny(path[:1], `"'`) {
 		return "", failf(ErrInvalid, "%s %q starts or ends with a space, a quote or a line ending; remove it", setting, path)
+	}
+	return path, nil
+}
+
+// localPath returns the absolute form of a setting that names a directory.
+func localPath(setting, path string) (_ string, err error) {
+	if path, err = typedPath(setting, path); err != nil {
+		return "", err
 	}
 	if info, err := os.Stat(path); err == nil && !info.IsDir() || errors.Is(err, syscall.ENOTDIR) {
 		return "", failf(ErrInvalid, "%s %q is not a directory; name one, or a path where one can be made", setting, path)

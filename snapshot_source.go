@@ -32,6 +32,7 @@ func (s Snapshots) liveRules(ctx context.Context, source string) (scan.Options, 
 	if filepath.IsAbs(w.fallback) {
 		w.archives.Path = w.fallback
 	}
+	w.recallKey(binding)
 	moving := false
 	err = w.run(w.name, false, func(dir *workdir.Dir) error {
 		if rules, moving = dir.ScanOptions(), dir.State.Moving; dir.State.Restoring != nil {

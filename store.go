@@ -50,10 +50,13 @@ func (w *Workspace) openStores(ctx context.Context) (err error) {
 	if w.remote, err = w.openStore(ctx, w.store); err == nil && w.fallback != "" {
 		w.archives, err = w.openStore(ctx, w.fallback)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return w.encrypt()
 }
 
-// openStore opens a canonical address. It makes no request.
+// openStore opens a canonical address, with no encryption. It makes no request.
 func (w *Workspace) openStore(ctx context.Context, address string) (workdir.Remote, error) {
 	distant := func(s store.Store, remote workdir.Remote) workdir.Remote {
 		remote.Retrying = func(policy store.Policy) store.Store { return store.WithRetry(store.WithTraffic(s, w.traffic), policy) }
@@ -98,19 +101,26 @@ func (w *Workspace) Workspaces(ctx context.Context) (_ []WorkspaceInfo, err erro
 	if err != nil {
 		return nil, err
 	}
+	remote := w.remote
+	if w.encryption.Identities != nil {
+		remote, _ = w.encryption.allowingPlain().remotes()
+	}
 	infos := make([]WorkspaceInfo, len(names))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(32)
 	for i, name := range names {
 		group.Go(func() error {
-			log := wslog.New(&pack.Reader{Store: w.remote, Workspace: name})
+			log := wslog.New(&pack.Reader{Store: remote, Workspace: name})
 			newest, err := log.List(ctx, 0, 1)
-			if err != nil || len(newest) == 0 { // a first upload that never finished is no workspace
-				return err
+			if err == nil && len(newest) == 0 { // a first upload that never finished is no workspace
+				return nil
 			}
 			infos[i].Name = name
-			entry, _, err := log.Read(ctx, newest[0].Number)
-			if explain(&err); errors.Is(err, ErrCorrupt) || errors.Is(err, ErrNewerFormat) {
+			var entry *wslog.Entry
+			if err == nil {
+				entry, _, err = log.Read(ctx, newest[0].Number)
+			}
+			if explain(&err); errors.Is(err, ErrCorrupt) || errors.Is(err, ErrNewerFormat) || errors.Is(err, ErrKey) {
 				infos[i].Problem, err = err.Error(), nil
 			} else if err == nil {
 				infos[i].Checkpoints, infos[i].UpdatedAt = entry.Checkpoints, entry.Time

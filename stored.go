@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cairn-workspaces/cairn/internal/sealed"
+	"github.com/cairn-workspaces/cairn/internal/store"
 	"github.com/cairn-workspaces/cairn/internal/workdir"
 	"github.com/cairn-workspaces/cairn/internal/wslog"
 )
@@ -50,6 +52,34 @@ func (s *Store) Home() string { return s.shared.options.Home }
 // Engine is for Cairn's own server. It is no part of the API that is promised to last.
 func (s *Store) Engine() *workdir.Fleet { return s.fleet }
 
+// Raw is for Cairn's own server, as Engine is. It returns the stores with their bytes as they are stored.
+func (s *Store) Raw() (remote, archives *workdir.Remote) {
+	return &s.shared.encryption.raw, &s.shared.encryption.rawArchives
+}
+
+// Keys is for Cairn's own server, as Engine is.
+func (s *Store) Keys(workspace string) sealed.Keys { return s.shared.encryption.keys(workspace) }
+
+// Arbitrate is for Cairn's own server, before it serves. It puts an arbiter of create-only
+// writes below encryption, where that decides on key objects too and sees no plain text.
+func (s *Store) Arbitrate(arbiter func(store.Store) store.Store) {
+	e := s.shared.encryption
+	e.raw.Store, e.raw.Retrying = arbiter(e.raw.Store), nil
+	s.fleet.Remote, s.fleet.Archives = e.remotes()
+}
+
+// ServeMixed is for Cairn's own server, before it serves. With a key, it goes on serving
+// the workspaces that are not encrypted, and tells of each once.
+func (s *Store) ServeMixed(onPlain func(workspace string)) {
+	config := &s.shared.encryption.Config
+	config.Server, config.AllowPlain, config.OnPlain = true, true, onPlain
+}
+
+// EncryptsAll reports whether there is a key, and no leave to go without encryption.
+func (s *Store) EncryptsAll() bool {
+	return s.shared.options.KeyFile != "" && !s.shared.options.AllowPlain
+}
+
 // Names returns the names of the store's workspaces, in order.
 func (s *Store) Names(ctx context.Context) (names []string, err error) {
 	defer explain(&err)
@@ -64,7 +94,7 @@ func (s *Store) Workspace(name string) (*Workspace, error) {
 		return nil, err
 	}
 	w := s.shared.clone()
-	w.name, w.remote, w.stored = name, s.fleet.Remote, s.fleet.Workspace(name)
+	w.name, w.remote, w.archives, w.stored = name, s.fleet.Remote, s.fleet.Archives, s.fleet.Workspace(name)
 	return w, nil
 }
 

@@ -29,6 +29,8 @@ type Workspace struct {
 	fallback string
 	archives workdir.Remote
 	traffic  *store.Traffic
+	// encryption is what remote and archives go through. It is nil until they are opened.
+	encryption *encryption
 	// server is nil if there is none, and reserves unless that takes the archives.
 	server   *httpstore.Client
 	reserves *httpstore.Store
@@ -79,6 +81,7 @@ func locate(dir string, options Options) (_ *Workspace, err error) {
 	if w.fallback == w.store {
 		w.fallback = ""
 	}
+	w.recallKey(remembered)
 	return w, err
 }
 
@@ -89,6 +92,9 @@ type Location struct {
 	Workspace string
 	// Socket is the path at which `cairn run` listens for the directory, if it is live.
 	Socket string
+	// KeyFile and AllowPlain are as in [Options], or as the directory remembers them.
+	KeyFile    string
+	AllowPlain bool
 }
 
 // Locate finds a workspace as [Open] does, and needs nothing of a store's settings.
@@ -103,13 +109,16 @@ func Locate(dir string, options Options) (_ Location, err error) {
 
 // Location returns where the workspace is.
 func (w *Workspace) Location() Location {
-	return Location{Root: w.root, Store: w.store, Home: w.options.Home, Workspace: w.Name(), Socket: w.home().Socket(w.root)}
+	return Location{
+		Root: w.root, Store: w.store, Home: w.options.Home, Workspace: w.Name(), Socket: w.home().Socket(w.root),
+		KeyFile: w.options.KeyFile, AllowPlain: w.options.AllowPlain,
+	}
 }
 
 func (w *Workspace) clone() *Workspace {
 	return &Workspace{
 		options: w.options, root: w.root, store: w.store, remote: w.remote, fallback: w.fallback, archives: w.archives, traffic: w.traffic, pod: w.pod, name: w.Name(),
-		stored: w.stored, pinned: w.pinned, server: w.server, reserves: w.reserves,
+		stored: w.stored, pinned: w.pinned, server: w.server, reserves: w.reserves, encryption: w.encryption,
 	}
 }
 
@@ -133,7 +142,7 @@ func (w *Workspace) findRoot() (local.Binding, error) {
 			return binding, nil
 		}
 		if known { // another workspace, but most likely in the same store
-			return local.Binding{Store: binding.Store}, nil
+			return local.Binding{Store: binding.Store, KeyFile: binding.KeyFile}, nil
 		}
 		if missing != nil || dir == filepath.Dir(dir) {
 			return local.Binding{}, nil
@@ -158,7 +167,10 @@ func (w *Workspace) Name() string {
 func (w *Workspace) home() local.Home { return local.Home(w.options.Home) }
 
 func (w *Workspace) binding(name string) local.Binding {
-	return local.Binding{Root: Path(w.root), Store: Path(w.store), Workspace: name, Fallback: Path(w.fallback)}
+	return local.Binding{
+		Root: Path(w.root), Store: Path(w.store), Workspace: name, Fallback: Path(w.fallback),
+		KeyFile: Path(w.options.KeyFile), AllowPlain: w.options.AllowPlain,
+	}
 }
 
 func (w *Workspace) config(name string) workdir.Config {
@@ -193,7 +205,7 @@ func (w *Workspace) checkRoot() error {
 	if info, err := os.Stat(w.root); err == nil && !info.IsDir() {
 		return failf(ErrInvalid, "%s is not a directory", w.root)
 	}
-	return nil
+	return w.checkKeyOutside()
 }
 
 // read runs an operation that writes nothing.
@@ -260,7 +272,15 @@ func (w *Workspace) write(ctx context.Context, forget bool, do func(*workdir.Dir
 		w.name = binding.Workspace
 		w.mu.Unlock()
 	}
-	return w.run(w.Name(), forget, do)
+	if forget {
+		w.encryption.Forget(w.Name())
+	}
+	return w.run(w.Name(), forget, func(dir *workdir.Dir) error {
+		if err := w.encryption.admit(ctx, dir); err != nil {
+			return err
+		}
+		return do(dir)
+	})
 }
 
 func (w *Workspace) run(name string, forget bool, do func(*workdir.Dir) error) error {
@@ -278,6 +298,9 @@ func (w *Workspace) run(name string, forget bool, do func(*workdir.Dir) error) e
 		return err
 	}
 	defer dir.Close()
+	if w.encryption != nil {
+		w.encryption.recallKeys(dir)
+	}
 	return do(dir)
 }
 

@@ -12,6 +12,9 @@ import (
 // forwardedVariables are the settings that belong to one call, and not to the pod.
 var forwardedVariables = [...]string{"CAIRN_AUTHOR", "CAIRN_LFS_THRESHOLD"}
 
+// needsEncryption is set among them by a caller who has a key, and who must not be served in plain text.
+const needsEncryption = "CAIRN_KEY_FILE"
+
 // forward hands the command line to the directory's pod, and reports whether one took it.
 func (a *app) forward(ctx context.Context) (taken bool, err error) {
 	location, err := cairn.Locate(a.dir, a.options)
@@ -25,6 +28,9 @@ func (a *app) forward(ctx context.Context) (taken bool, err error) {
 	}
 	for _, name := range forwardedVariables {
 		invocation.Env[name] = os.Getenv(name)
+	}
+	if !location.AllowPlain {
+		invocation.Env[needsEncryption] = location.KeyFile
 	}
 	a.exitCode, taken, err = daemon.Forward(ctx, location, invocation, daemon.Streams{Out: flushing{a.out}, Err: a.errOut})
 	return taken, err

@@ -114,6 +114,8 @@ paths, 4 saved on a rescued branch, 5 captured but not yet in the store.`,
 	flags.StringVar(&a.options.Home, "home", "", "the `DIR` for local state (CAIRN_HOME)")
 	flags.StringVar(&a.options.FallbackStore, "fallback-store", "", "the `STORE` for archives (CAIRN_FALLBACK_STORE)")
 	flags.StringVar((*string)(&a.options.Mode), "mode", "", "override the workspace's sync `MODE` (CAIRN_MODE)")
+	flags.StringVar(&a.options.KeyFile, "key-file", "", "an age key's `FILE`; encrypts a new workspace (CAIRN_KEY_FILE)")
+	flags.BoolVar(&a.options.AllowPlain, "allow-plain", false, "with a key, still use a plain workspace (CAIRN_ALLOW_PLAIN)")
 	flags.BoolVar(&a.json, "json", false, "print one JSON value")
 	// These fail only for a flag that does not exist.
 	_ = root.MarkPersistentFlagDirname("directory")
@@ -148,6 +150,11 @@ func (a *app) withWorkspace(run body) func(*cobra.Command, []string) error {
 			if !filepath.IsAbs(a.dir) {
 				a.dir = filepath.Join(a.cwd, a.dir)
 			}
+			if a.getenv(needsEncryption) != "" {
+				if err := a.pod.NeedEncrypted(command.Context()); err != nil {
+					return err
+				}
+			}
 			return run(command.Context(), a.pod.As(cmp.Or(a.options.Author, a.getenv("CAIRN_AUTHOR"))), args)
 		}
 		if err := checkGlobals(command); err != nil {
@@ -180,7 +187,7 @@ func (a *app) here(run body) func(*cobra.Command, []string) error {
 
 // checkGlobals refuses an empty value, which is most likely a variable that was never set.
 func checkGlobals(command *cobra.Command) error {
-	for _, name := range []string{"directory", "store", "workspace", "home", "fallback-store", "mode"} {
+	for _, name := range []string{"directory", "store", "workspace", "home", "fallback-store", "mode", "key-file"} {
 		if flag := command.Flag(name); flag.Changed && flag.Value.String() == "" {
 			return usagef("--%s is empty; give it a value, or leave it out", name)
 		}

@@ -10,7 +10,8 @@ import (
 )
 
 func (a *app) move() *cobra.Command {
-	return &cobra.Command{
+	var encrypt bool
+	command := &cobra.Command{
 		Use:   "move STORE",
 		Short: "Copy the whole history to another store",
 		Long: `Copy the workspace's whole history to another store, and go on there. The old copy
@@ -18,7 +19,11 @@ stays. If the move is interrupted, run it again.`,
 		Example: "  cairn move s3://my-bucket/agents",
 		Args:    arguments(1, 1),
 		RunE: a.withWorkspace(func(ctx context.Context, w *cairn.Workspace, args []string) error {
-			result, err := w.Move(ctx, args[0])
+			move := w.Move
+			if encrypt {
+				move = w.MoveEncrypted
+			}
+			result, err := move(ctx, args[0])
 			if err != nil {
 				return err
 			}
@@ -34,4 +39,6 @@ stays. If the move is interrupted, run it again.`,
 			})
 		}),
 	}
+	command.Flags().BoolVar(&encrypt, "encrypt", false, "encrypt the copy, with the key of --key-file")
+	return command
 }

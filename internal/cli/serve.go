@@ -44,6 +44,7 @@ pages, and the store itself for sandboxes that hold only a token.
 
 With no settings it listens on loopback, keeps its catalog in SQLite, makes its own
 secret, and prints how to sign in. Replicas share --db postgres://… and CAIRN_SECRET.
+With --key-file it serves encrypted workspaces, and has every new one encrypted.
 Each of its own flags can be set by a variable too: --db by CAIRN_DB, and so on.`,
 		Example: `  cairn serve
   CAIRN_SECRET=… cairn serve --listen 0.0.0.0:7373 --store s3://my-bucket/agents --db postgres://cairn@db/cairn`,
@@ -138,6 +139,9 @@ func (a *app) openFleet(ctx context.Context, db string, authority *access.Author
 	store, err := cairn.OpenStore(ctx, a.options)
 	if err != nil {
 		return nil, err
+	}
+	if local == nil {
+		store.ServeMixed(func(workspace string) { log.Warn("serving a workspace that is not encrypted", "workspace", workspace) })
 	}
 	if db == "" {
 		dir, err := cairn.DataDir()

@@ -59,6 +59,7 @@ func (a *app) runStudio(ctx context.Context, listen string, open bool) error {
 		return &cairn.Error{Code: cairn.ErrNotFound, Message: fmt.Sprintf("there is no directory %s; check the path, or create it with `cairn restore`", location.Root)}
 	}
 	a.options.Store, a.options.Author = location.Store, a.getenv("CAIRN_AUTHOR")
+	a.options.KeyFile, a.options.AllowPlain = location.KeyFile, location.AllowPlain
 	// Nobody else has the secret, so a link from here is the only way in.
 	authority, _ := access.NewAuthority(rand.Text(), "") // it is long enough
 	owner, _ := access.NewGrant("Studio", access.Admin, access.All, access.MaxLife)

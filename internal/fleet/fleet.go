@@ -59,7 +59,8 @@ func New(ctx context.Context, s *cairn.Store, c *catalog.Catalog, authority *acc
 	err := store.Probe(ctx, remote, ".server/probe")
 	if f.Arbitrated = errors.Is(err, store.ErrUnsafe); f.Arbitrated {
 		log.Warn("the bucket lacks create-only writes, so the database decides them; every writer must go through this server")
-		remote.Store, err = c.Arbitrate(remote.Store), nil
+		s.Arbitrate(c.Arbitrate)
+		return f, nil
 	}
 	return f, err
 }

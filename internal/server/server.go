@@ -128,11 +128,14 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 // link returns a link to an object, or none if the store or the settings allow none.
 func (s *Server) link(ctx context.Context, name string, use store.Use, life time.Duration) (link store.Link, err error) {
 	remote := s.remoteOf(name)
-	if use == store.ToCreate && (s.fleet.Arbitrated || remote != &s.fleet.Store.Engine().Remote) {
+	if primary, _ := s.fleet.Store.Raw(); use == store.ToCreate && (s.fleet.Arbitrated || remote != primary) {
 		use = store.ToReplace // the bucket may refuse the condition; the caller has seen that the name is free
 	}
 	if remote.Linker == nil || s.NoLinks {
 		return link, nil
+	}
+	if allowed, err := s.mayLink(ctx, name); !allowed {
+		return link, err
 	}
 	return remote.Linker.Link(ctx, name, use, life)
 }

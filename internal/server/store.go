@@ -14,6 +14,7 @@ import (
 	"github.com/cairn-workspaces/cairn"
 	"github.com/cairn-workspaces/cairn/internal/access"
 	"github.com/cairn-workspaces/cairn/internal/httpapi"
+	"github.com/cairn-workspaces/cairn/internal/sealed"
 	"github.com/cairn-workspaces/cairn/internal/store"
 	"github.com/cairn-workspaces/cairn/internal/store/httpstore"
 	"github.com/cairn-workspaces/cairn/internal/store/storecheck"
@@ -24,10 +25,11 @@ import (
 
 // With write scope a caller reads and adds to one workspace's objects, and can take nothing
 // away: each name is written once, each entry is checked, and the only object that it may
-// delete is a marker whose work is safe elsewhere. An admin may do anything.
+// delete is a marker whose work is safe elsewhere. Of keys it may only create a new
+// workspace's first. An admin may do anything.
 const (
-	// maxObject bounds an entry or a pack.
-	maxObject = 32 << 20
+	// maxObject bounds an entry or a pack, with what sealing adds.
+	maxObject = 32<<20 + 32<<10
 	// maxLinked is the most that one PUT to a bucket takes.
 	maxLinked = 5 << 30
 	linkLife  = 10 * time.Minute
@@ -107,13 +109,14 @@ func (c *objectCall) refuse(err error) error {
 	return err
 }
 
-// remoteOf returns the store that holds an object, or what is in a directory.
+// remoteOf returns the store that holds an object, or what is in a directory. Writers seal
+// and open objects themselves, so these pass as they are stored.
 func (s *Server) remoteOf(name string) *workdir.Remote {
-	engine := s.fleet.Store.Engine()
-	if _, rest, _ := strings.Cut(name+"/", "/"); strings.HasPrefix(rest, "archives/") && engine.Archives.Store != nil {
-		return &engine.Archives
+	remote, archives := s.fleet.Store.Raw()
+	if _, rest, _ := strings.Cut(name+"/", "/"); strings.HasPrefix(rest, "archives/") && archives.Store != nil {
+		return archives
 	}
-	return &engine.Remote
+	return remote
 }
 
 // in reports whether the name lies directly in one of a workspace's directories.
@@ -138,7 +141,8 @@ func (c *objectCall) number(name string) int64 {
 func (c *objectCall) mayWrite() error {
 	_, rest, _ := strings.Cut(c.name, "/")
 	dir, _, _ := strings.Cut(rest, "/")
-	if _, _, isEntry := wslog.EntryNamed(c.name); dir == "" || strings.EqualFold(dir, "lfs") || strings.EqualFold(dir, "log") && !isEntry {
+	if _, _, isEntry := wslog.EntryNamed(c.name); dir == "" || strings.EqualFold(dir, "lfs") || strings.EqualFold(dir, sealed.KeysDir) ||
+		strings.EqualFold(dir, "log") && !isEntry {
 		return c.who.Need(access.Admin, c.workspace)
 	}
 	return nil
@@ -180,7 +184,7 @@ func (c *objectCall) create() error {
 	if size < 0 || size > maxObject {
 		return &http.MaxBytesError{Limit: maxObject}
 	}
-	if err := c.mayWrite(); err != nil {
+	if err := c.mayWrite(); err != nil && !c.isFirstKey() {
 		return err
 	}
 	release, err := c.buffers.take(c.ctx, c.name, size)
@@ -193,8 +197,15 @@ func (c *objectCall) create() error {
 		return failf(cairn.ErrInterrupted, "the body was cut short: %v", err)
 	}
 	_, number, isEntry := wslog.EntryNamed(c.name)
-	if !isEntry {
+	if c.in(sealed.KeysDir) {
+		return c.createKeys(data)
+	} else if !isEntry {
 		return c.remoteOf(c.name).Create(c.ctx, c.name, data)
+	}
+	if data, err = c.fleet.Store.Keys(c.workspace).Unseal(c.ctx, c.name, data); errors.Is(err, wire.ErrCorrupt) {
+		return failf(cairn.ErrInvalid, "entry %d cannot be opened: %v", number, err)
+	} else if err != nil {
+		return err
 	}
 	before, after, err := c.fleet.Store.Engine().Workspace(c.workspace).Accept(c.ctx, number, data, c.who.Has(access.Admin, c.workspace))
 	switch {
@@ -228,6 +239,7 @@ func (c *objectCall) linkToCreate() (err error) {
 	if c.number("size") > max(c.MaxUpload, maxObject) {
 		return &http.MaxBytesError{Limit: c.MaxUpload}
 	}
+	c.copyKeysForArchive()
 	var link store.Link
 	if c.isBulk() && c.number("size") <= maxLinked {
 		if link, err = c.link(c.ctx, c.name, store.ToCreate, linkLife); err == nil && link.URL != "" && !link.CreateOnly {
@@ -244,6 +256,7 @@ func (c *objectCall) slots() (err error) {
 	if err := cairn.CheckName(c.name); err != nil {
 		return err
 	}
+	_ = c.copyKeys(false) // a pod needs its links more
 	links := map[string]store.Link{}
 	for _, name := range wslog.SlotsOf(c.r.URL.Query().Get("ticket")).Names(c.workspace) {
 		if links[name], err = c.link(c.ctx, name, store.ToReplace, slotsLife); err != nil {
@@ -269,6 +282,7 @@ func (c *objectCall) upload() error {
 	if err := c.unconditional(); err != nil && !c.who.Has(access.Admin, c.workspace) { // collection replaces old entries
 		return err
 	}
+	c.copyKeysForArchive()
 	return c.receive(c.ctx, c.r.Body, c.r.ContentLength, c.remoteOf(c.name), c.name, nil)
 }
 
