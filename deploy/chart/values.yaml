@@ -3,11 +3,12 @@ image: ""
 imagePullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# Required: s3://bucket/prefix, or a directory inside one of volumeMounts that all replicas share.
+# Required: s3://bucket/prefix, gs://bucket/prefix, az://container/prefix, or a directory inside
+# one of volumeMounts that all replicas share.
 store: ""
 
 # Required: the name of a Secret with CAIRN_DB (a postgres:// URL) and CAIRN_SECRET. Its other
-# keys become variables too, such as AWS_ACCESS_KEY_ID and CAIRN_PREVIOUS_SECRET.
+# keys become variables too, such as AWS_ACCESS_KEY_ID, AZURE_STORAGE_KEY and CAIRN_PREVIOUS_SECRET.
 secret: ""
 
 # Each takes up to 17 of PostgreSQL's connections.
@@ -18,7 +19,7 @@ flags:
   cache-size: 10GB
   git-processes: 16
 
-# More variables, such as {AWS_REGION: eu-west-1}.
+# More variables, such as {AWS_REGION: eu-west-1} or {AZURE_STORAGE_ACCOUNT: myaccount}.
 env: {}
 
 # How long requests in flight get at shutdown. The grace period follows it.
@@ -47,7 +48,7 @@ ingress:
   annotations: {}
 
 serviceAccount:
-  # Such as the role that gives access to the bucket.
+  # Such as the role or identity that gives access to the bucket.
   annotations: {}
 
 # These need the Prometheus Operator.

@@ -3,7 +3,7 @@
 # commands go through the sidecar and need no credentials.
 #
 # Replace the two images and the store, and make a Secret named shop-bucket with
-# AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_REGION.
+# AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_REGION, or what docs/providers.md gives for your cloud.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:

@@ -65,7 +65,7 @@ func startAzure(scheme string, client *http.Client, flags ...string) (*Azure, er
 		Command: func(host, port string) []string {
 			return append([]string{
 				node, filepath.Join(modules, "azurite/dist/src/blob/main.js"), "--blobHost", host, "--blobPort", port,
-				"--inMemoryPersistence", "--disableTelemetry", "--silent",
+				"--inMemoryPersistence", "--disableTelemetry", "--silent", "--blobKeepAliveTimeout", "600",
 			}, flags...)
 		},
 		// The library behind the telemetry has some of its own.

@@ -247,3 +247,7 @@ func TestDeadEndpoint(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestLinks(t *testing.T) {
+	storetest.Links(t, open(t, server.Env(), newBucket(t)+"/p"), http.DefaultClient)
+}

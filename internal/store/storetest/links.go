@@ -24,6 +24,7 @@ func Links(t *testing.T, s store.Store, client *http.Client) {
 	want := func(class int, method string, link store.Link, content string) string {
 		t.Helper()
 		request, _ := http.NewRequestWithContext(t.Context(), method, link.URL, bytes.NewReader([]byte(content)))
+		request.Close = true // some servers hang up after a refusal, without saying so
 		for name, value := range link.Header {
 			request.Header.Set(name, value)
 		}
