@@ -7,6 +7,7 @@ import (
 	"syscall"
 
 	"github.com/cairn-workspaces/cairn/internal/apply"
+	"github.com/cairn-workspaces/cairn/internal/collect"
 	"github.com/cairn-workspaces/cairn/internal/mirror"
 	"github.com/cairn-workspaces/cairn/internal/scan"
 	"github.com/cairn-workspaces/cairn/internal/sealed"
@@ -53,6 +54,8 @@ const (
 	ErrNewerFormat       Code = "NEWER_FORMAT"       // a newer Cairn wrote the workspace
 	ErrMismatch          Code = "PARITY_MISMATCH"    // an archive and the log differ
 	ErrLimit             Code = "LIMIT_EXCEEDED"     // past a documented limit
+	ErrQuota             Code = "QUOTA_EXCEEDED"     // a save would take the workspace past its quota
+	ErrDeleted           Code = "WORKSPACE_DELETED"  // the workspace has been erased
 	ErrDiskFull          Code = "DISK_FULL"          // a volume has no room
 	ErrInterrupted       Code = "INTERRUPTED"        // the context ended
 	ErrFailed            Code = "FAILED"             // anything else
@@ -91,8 +94,13 @@ var causes = []struct {
 	{store.ErrKey, ErrKey, ""},
 	{workdir.ErrPendingUnknown, ErrStore, "try again once that is mended, or go by the log alone with --skip-archives"},
 	{wire.ErrNewer, ErrNewerFormat, "upgrade Cairn"},
-	{wire.ErrCorrupt, ErrCorrupt, "`cairn verify` lists the damage; put the object back from a backup, restore an earlier checkpoint, or save a good directory with `--workspace NEW`"},
+	{wire.ErrCorrupt, ErrCorrupt, "`cairn verify --heal` lists the damage, and mends what it can; or put the object back from a backup, restore an earlier checkpoint, or save a good directory with `--workspace NEW`"},
 	{wslog.ErrReplaced, ErrHistoryMissing, "check --store and the endpoint; if that history is gone for good, run the command again with --forget"},
+	{wslog.ErrDeleted, ErrDeleted, "its name cannot be used again; `cairn checkpoint --workspace NEW` saves a directory under another"},
+	{wslog.ErrCollected, ErrHeadMoved, "nothing is lost; run the command again"},
+	{collect.ErrBusy, ErrHeadMoved, "nothing is lost; run the command again"},
+	{workdir.ErrQuota, ErrQuota, "nothing was saved; see what takes the space with `cairn du`, and list it in .cairnignore, free some with `cairn gc` or `cairn purge`, or raise the quota with `cairn policy`"},
+	{workdir.ErrThinned, ErrNotFound, "`cairn policy` shows what is kept, and a tag or a name keeps a checkpoint whole"},
 	{wslog.ErrNoRef, ErrNotFound, "`cairn log` lists the checkpoints"},
 	{wslog.ErrTooLarge, ErrLimit, "go on in a new workspace with `--workspace NEW`"},
 	{scan.ErrTooMany, ErrLimit, ""},

@@ -54,7 +54,7 @@ func (w *Workspace) Export(ctx context.Context, out io.Writer, options ExportOpt
 	}
 	err = w.read(ctx, func(dir *workdir.Dir) error {
 		h := loadHistory(ctx, dir)
-		version, tree, err := h.version(ctx, options.Ref)
+		version, tree, err := h.versionWith(ctx, options.Ref, len(options.With) > 0)
 		if err != nil {
 			return err
 		}

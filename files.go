@@ -46,17 +46,17 @@ func (w *Workspace) List(ctx context.Context, options ListOptions) (files []File
 		return nil, err
 	}
 	err = w.read(ctx, func(dir *workdir.Dir) error {
-		held, err := loadHistory(ctx, dir).tree(ctx, options.Ref, wslog.Held{})
+		version, tree, err := loadHistory(ctx, dir).version(ctx, options.Ref)
 		if err != nil {
 			return err
 		}
 		for _, path := range paths {
-			if held.Tree.Find(path) == nil {
-				return errNoPath(path, options.Ref)
+			if tree.Find(path) == nil {
+				return errNoPath(path, options.Ref, version)
 			}
 		}
 		files = []File{}
-		for path, node := range held.Tree.All() {
+		for path, node := range tree.All() {
 			class := Class(node.Class.String())
 			if len(node.Children) == 0 && (class == Source || slices.Contains(options.With, class)) &&
 				(len(paths) == 0 || slices.ContainsFunc(paths, func(dir string) bool { return listing.Within(path, dir) })) {
@@ -88,7 +88,10 @@ func fileOf(path string, node *listing.Node) File {
 	return file
 }
 
-func errNoPath(path, ref string) error {
+func errNoPath(path, ref string, version wslog.Version) error {
+	if version.Thinned {
+		return fmt.Errorf("checkpoint %d has no %s, or has it no more: %w", version.Checkpoint.Number, Path(path), workdir.ErrThinned)
+	}
 	if ref == "" {
 		ref = wslog.Head
 	}
@@ -103,13 +106,13 @@ func (w *Workspace) Cat(ctx context.Context, ref, path string, out io.Writer) (f
 		return nil, err
 	}
 	err = w.read(ctx, func(dir *workdir.Dir) error {
-		held, err := loadHistory(ctx, dir).tree(ctx, ref, wslog.Held{})
+		version, tree, err := loadHistory(ctx, dir).version(ctx, ref)
 		if err != nil {
 			return err
 		}
-		node := held.Tree.Find(path)
+		node := tree.Find(path)
 		if node == nil {
-			return errNoPath(path, ref)
+			return errNoPath(path, ref, version)
 		}
 		file = new(fileOf(path, node))
 		return copyContent(ctx, dir.Log, out, path, node)

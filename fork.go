@@ -26,6 +26,8 @@ type ForkResult struct {
 	// Checkpoint is its first, and From the one of this workspace that it came from.
 	Checkpoint Checkpoint `json:"checkpoint"`
 	From       uint64     `json:"from"`
+	// SourceOnly is set if retention has taken the deps of that one.
+	SourceOnly bool `json:"source_only,omitempty"`
 }
 
 // Fork makes a new workspace in the same store from a checkpoint's source and deps.
@@ -45,7 +47,7 @@ func (w *Workspace) Fork(ctx context.Context, name string, options ForkOptions) 
 		probed := make(chan error, 1)
 		go func() { probed <- dir.Probe(ctx, dir.Remote, dir.Binding) }()
 		h := loadHistory(ctx, dir)
-		version, tree, err := h.version(ctx, options.Ref)
+		version, tree, err := h.versionWith(ctx, options.Ref, len(options.With) > 0)
 		if err = errors.Join(err, <-probed); err != nil {
 			return err
 		}
@@ -60,7 +62,7 @@ func (w *Workspace) Fork(ctx context.Context, name string, options ForkOptions) 
 		if err != nil {
 			return fmt.Errorf("fork to %s: %w", name, err)
 		}
-		result = &ForkResult{Workspace: name, Store: w.store, Checkpoint: labels{}.checkpoint(row), From: version.Checkpoint.Number}
+		result = &ForkResult{Workspace: name, Store: w.store, Checkpoint: labels{}.checkpoint(row), From: version.Checkpoint.Number, SourceOnly: version.Thinned}
 		return nil
 	})
 	return result, err

@@ -3,6 +3,7 @@ package cairn
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/cairn-workspaces/cairn/internal/listing"
@@ -51,10 +52,19 @@ func (h *history) version(ctx context.Context, ref string) (wslog.Version, *list
 	switch {
 	case err != nil:
 		return wslog.Version{}, nil, err
-	case entry == h.State.Lineage.Entry && h.State.Lineage.Branch != "":
+	case entry == h.State.Lineage.Entry && h.State.Lineage.Branch != "" && h.Current():
 		return h.State.Lineage, h.State.Saved, nil
 	}
 	return h.Log.Tree(ctx, entry, h.Held())
+}
+
+// versionWith is version for a caller that needs some private classes too.
+func (h *history) versionWith(ctx context.Context, ref string, private bool) (wslog.Version, *listing.Node, error) {
+	version, tree, err := h.version(ctx, ref)
+	if err == nil && private && version.Thinned {
+		err = fmt.Errorf("checkpoint %d has no deps or state any more: %w", version.Checkpoint.Number, workdir.ErrThinned)
+	}
+	return version, tree, err
 }
 
 func (h *history) treeAt(ctx context.Context, entry uint64, near wslog.Held) (wslog.Held, error) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/cairn-workspaces/cairn/internal/store"
 )
@@ -16,6 +17,7 @@ import (
 type memStore struct {
 	mu      sync.Mutex
 	objects map[string][]byte
+	written sync.Map // of names, to times
 }
 
 func newMemStore() *memStore { return &memStore{objects: map[string][]byte{}} }
@@ -36,6 +38,7 @@ func (m *memStore) Create(_ context.Context, name string, data []byte) error {
 		return &store.Error{Op: "create", Name: name, Err: store.ErrExists}
 	}
 	m.objects[name] = bytes.Clone(data)
+	m.written.Store(name, time.Now())
 	return nil
 }
 
@@ -59,7 +62,8 @@ func (m *memStore) List(_ context.Context, dir, after string, limit int) (object
 	defer m.mu.Unlock()
 	for _, name := range names {
 		if base := name[len(dir)+1:]; base > after && !strings.Contains(base, "/") && (limit == 0 || len(objects) < limit) {
-			objects = append(objects, store.Object{Name: base, Size: int64(len(m.objects[name]))})
+			written, _ := m.written.LoadOrStore(name, time.Now())
+			objects = append(objects, store.Object{Name: base, Size: int64(len(m.objects[name])), Modified: written.(time.Time)})
 		}
 	}
 	return objects, nil
@@ -114,6 +118,7 @@ func (u *memUpload) Finish(ctx context.Context, last store.Part) error {
 	u.bucket.mu.Lock()
 	defer u.bucket.mu.Unlock()
 	u.bucket.objects[u.name] = u.data
+	u.bucket.written.Store(u.name, time.Now())
 	return nil
 }
 

@@ -42,6 +42,10 @@ type Options struct {
 	KeyFile string
 	// AllowPlain lets a workspace that is not encrypted be used although there is a key (CAIRN_ALLOW_PLAIN).
 	AllowPlain bool
+	// CacheSize bounds the bytes of content that are cached in Home (CAIRN_CACHE_SIZE). The default is 512 MB.
+	CacheSize int64
+	// NoAutoGC keeps a store that is a directory from being collected unasked (CAIRN_AUTO_GC=off).
+	NoAutoGC bool
 	// Progress, if set, is called a few times a second during long work.
 	Progress func(Progress)
 }
@@ -81,7 +85,7 @@ func (o *Options) complete() (err error) {
 			}
 		}
 	}
-	return o.completeHome()
+	return cmp.Or(o.completeUpkeep(), o.completeHome())
 }
 
 func (o *Options) completeKey(getenv func(string) string) (err error) {

@@ -133,6 +133,9 @@ func (w *Workspace) restoreResult(done *workdir.Restored) *RestoreResult {
 	} else if done.DepsMoved {
 		warnf("a virtualenv's scripts name the directory that it was saved from, %s; restore there, or make it again", from.Root)
 	}
+	if version.Thinned {
+		warnf("retention has kept only the source of checkpoint %d, so dependencies and state were left as they are", version.Checkpoint.Number)
+	}
 	if missed := len(version.Checkpoint.Skipped) + len(version.Checkpoint.Unsettled); missed > 0 {
 		warnf("checkpoint %d could not capture all paths; `cairn show %[1]d` lists the %d that may be older or missing", version.Checkpoint.Number, missed)
 	}

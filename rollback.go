@@ -48,6 +48,8 @@ type ChangeResult struct {
 	// Safety is the checkpoint that was first made of unsaved changes, if there were any.
 	Safety uint64 `json:"safety,omitempty"`
 	DryRun bool   `json:"dry_run"`
+	// SourceOnly is set if retention has taken the deps and state that it would have brought.
+	SourceOnly bool `json:"source_only,omitempty"`
 	Changes
 	// Conflicts is the source that kept the change from being made.
 	Conflicts []Note `json:"conflicts"`
@@ -190,7 +192,7 @@ func (p *Pod) readyToMove(ctx context.Context, dir *workdir.Dir, kind workdir.Mo
 
 func changeResult(dir *workdir.Dir, moved *workdir.Moved, dryRun bool) *ChangeResult {
 	result := &ChangeResult{
-		CheckpointResult: resultOf(dir, &moved.Saved), Target: moved.Target.Number, Safety: moved.Safety, DryRun: dryRun,
+		CheckpointResult: resultOf(dir, &moved.Saved), Target: moved.Target.Number, Safety: moved.Safety, DryRun: dryRun, SourceOnly: moved.Thinned != 0,
 		Changes: changesOf(moved.From, moved.To), Conflicts: []Note{}, Kept: []Note{},
 	}
 	for _, conflict := range moved.Conflicts {
@@ -205,6 +207,10 @@ func changeResult(dir *workdir.Dir, moved *workdir.Moved, dryRun bool) *ChangeRe
 	}
 	if moved.ForeignDeps {
 		result.Warnings = append(result.Warnings, fmt.Sprintf("dependencies were left as they are, since those of checkpoint %d are another platform's; reinstall them", result.Target))
+	}
+	if moved.Thinned != 0 {
+		result.Warnings = append(result.Warnings, fmt.Sprintf(
+			"dependencies and state were left as they are, since retention has kept only the source of checkpoint %d; reinstall if that needs others", moved.Thinned))
 	}
 	if moved.Rescued != "" {
 		result.Warnings = append(result.Warnings, "this directory's unsaved changes conflicted with main, and were saved on "+moved.Rescued)

@@ -24,7 +24,7 @@ type action struct {
 	take         func(*sim, *machine)
 }
 
-var actions []action
+var actions, collections []action
 
 func init() { // an action may be paused for others, so the table refers to itself
 	tried := func(take func(*sim, *machine) error) func(*sim, *machine) {
@@ -44,6 +44,12 @@ func init() { // an action may be paused for others, so the table refers to itse
 		{10, 0, (*sim).autosave},
 		{16, 0, (*sim).housekeep},
 		{7, 0, (*sim).sync},
+	}
+	collections = []action{
+		{10, 12, (*sim).collect},
+		{2, 2, (*sim).keepNothing},
+		{1, 2, (*sim).purge},
+		{1, 2, (*sim).fork},
 	}
 }
 
@@ -101,7 +107,7 @@ func (m *machine) die() {
 func (m *machine) disk() versions {
 	disk, root := versions{}, os.DirFS(m.root)
 	must(m.t, fs.WalkDir(root, ".", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
+		if err == nil && !entry.IsDir() && path != leak {
 			var content []byte
 			content, err = fs.ReadFile(root, path)
 			disk[version{path, treetest.Digest(content)}] = true
@@ -142,6 +148,9 @@ func (s *sim) edit(m *machine) (name string) {
 		if s.chance(12) {
 			files[path] = name
 		}
+	}
+	if s.collects && s.chance(12) {
+		files[leak] = name
 	}
 	if s.large && s.chance(4) {
 		files["large"] = treetest.Noise(uint64(s.edits), 3<<20)

@@ -17,6 +17,8 @@ import (
 
 const depsDir = "node_modules/"
 
+func (v version) private() bool { return v.path == ".env" || strings.HasPrefix(v.path, depsDir) }
+
 // versions is a set of files. No two edits of a simulation write the same version.
 type versions map[version]bool
 
@@ -98,12 +100,19 @@ func (l *ledger) noteArchived(disk versions) {
 
 // observe reads the new entries, with nothing but the stores.
 func (s *sim) observe() {
-	log := wslog.New(&pack.Reader{Store: s.bucket, Archives: s.fallback, Workspace: testWorkspace})
+	log := s.log()
 	for last := uint64(len(s.bucket.names(testWorkspace + "/log/"))); s.state.Last < last; {
-		entry, err := log.Entry(s.t.Context(), s.state.Last+1)
+		entry, data, err := log.Read(s.t.Context(), s.state.Last+1)
 		must(s.t, err)
+		// A server must take from a sandbox each entry that a real writer makes, but for an admin's.
+		byAdmin := entry.Save == nil && (entry.Drop != "" || entry.Settings.Mode != "" || entry.Settings.Policy != nil || entry.Collects())
+		if log.See(s.state); !entry.Collects() { // what came before that may be gone
+			if _, err := log.Admit(s.t.Context(), s.state, data, byAdmin); err != nil {
+				s.t.Fatalf("entry %d, with the save %+v: %v", entry.Number, entry.Save, err)
+			}
+		}
 		for file := range s.head(entry.Drop) {
-			if s.merging[entry.Drop] && (file.path == ".env" || strings.HasPrefix(file.path, depsDir)) {
+			if s.merging[entry.Drop] && file.private() {
 				s.givenUp[file] = true
 			}
 		}
@@ -127,6 +136,7 @@ func (s *sim) observe() {
 func (s *sim) observeSave(log *wslog.Log, entry *wslog.Entry) {
 	_, tree, err := log.Tree(s.t.Context(), entry.Number, wslog.Held{})
 	must(s.t, err)
+	s.checkNotRetired(log, tree)
 	files := s.readFiles(log, tree)
 	s.saves[entry.Number] = files
 	maps.Copy(s.stored, files)
@@ -156,7 +166,7 @@ func (s *sim) observeSave(log *wslog.Log, entry *wslog.Entry) {
 func (s *sim) readFiles(log *wslog.Log, tree *listing.Node) versions {
 	files := versions{}
 	for path, node := range tree.All() {
-		if !node.IsFile() {
+		if !node.IsFile() || path == leak {
 			continue
 		}
 		file := placed{version{path, fmt.Sprintf("%.8x", node.Hash[:])}, *node.Pieces[0].Block}
@@ -178,6 +188,9 @@ func describeEntry(e *wslog.Entry) string {
 		if row := save.Checkpoint; row != nil {
 			text += fmt.Sprintf(": checkpoint %d of %d and %d, forked %d, turn %q, %q", row.Number, row.Parent, row.Merged, row.Forked, row.Turn, row.Message)
 		}
+	}
+	if e.Collects() {
+		text += ", collects"
 	}
 	if e.Claim != nil {
 		text += fmt.Sprintf(", claim %d ended %v", e.Claim.Entry, e.Claim.Ended)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 var (
@@ -32,6 +33,7 @@ type sim struct {
 	edits    int
 	large    bool // some edits are too large to go inside an entry, which is slow
 	onePod   bool // only the first machine runs pods, so they live to meet other writers
+	collects bool // machines collect, purge and fork too
 	trace    []string
 }
 
@@ -39,7 +41,7 @@ func TestSimulation(t *testing.T) {
 	t.Parallel()
 	for seed := *simFirst; seed < *simFirst+*simSeeds; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			s := &sim{t: t, random: rand.New(rand.NewPCG(seed, 0)), bucket: newMemStore(), ledger: newLedger(), large: seed%5 == 1, onePod: seed%3 != 1}
+			s := &sim{t: t, random: rand.New(rand.NewPCG(seed, 0)), bucket: newMemStore(), ledger: newLedger(), large: seed%5 == 1, onePod: seed%3 != 1, collects: seed%2 == 1}
 			if s.fallback = s.bucket; seed%4 != 0 {
 				s.fallback = newMemStore()
 			}
@@ -63,7 +65,6 @@ func TestSimulation(t *testing.T) {
 				s.step(active)
 			}
 			s.finish()
-			s.checkAdmitted()
 		})
 	}
 }
@@ -79,7 +80,10 @@ func (s *sim) logf(format string, args ...any) {
 // step has a machine take one of the actions that are open to it.
 func (s *sim) step(m *machine) {
 	var open []action
-	for _, a := range actions {
+	for i, a := range slices.Concat(actions, collections) {
+		if i == len(actions) && !s.collects {
+			break
+		}
 		weight := a.alone
 		if m.running != nil {
 			weight = a.asPod
@@ -160,6 +164,12 @@ func (s *sim) finish() {
 	must(s.t, s.stop(last))
 	if markers := s.fallback.names(testWorkspace + "/archives/pending/"); len(markers) > 0 {
 		s.t.Fatalf("a cold start left the markers %q", markers)
+	}
+	if s.collects {
+		_, err := last.GC(s.t.Context(), GCOptions{Grace: new(time.Duration)})
+		must(s.t, err)
+		s.observe()
+		s.checkKept()
 	}
 	if report, err := last.Verify(s.t.Context(), VerifyOptions{}); err != nil {
 		s.t.Fatalf("verify gave %+v, %v", report, err)

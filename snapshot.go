@@ -165,7 +165,7 @@ func (s Snapshots) Create(ctx context.Context, slug, buildID string, options Sna
 	}
 	making.Live = func() (scan.Options, error) { return s.liveRules(ctx, source) }
 	if options.Ref != "" {
-		making.Stored = func() (snapshot.Stored, error) { return s.stored(ctx, source, slug, options.Ref) }
+		making.Stored = func() (snapshot.Stored, error) { return s.stored(ctx, source, slug, options) }
 	}
 	making.Progress = s.Options.meter()
 	defer making.Progress.Stop()

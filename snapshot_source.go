@@ -55,7 +55,7 @@ func (s Snapshots) liveRules(ctx context.Context, source string) (scan.Options, 
 	return rules, err
 }
 
-func (s Snapshots) stored(ctx context.Context, source, slug, ref string) (stored snapshot.Stored, err error) {
+func (s Snapshots) stored(ctx context.Context, source, slug string, wanted SnapshotOptions) (stored snapshot.Stored, err error) {
 	options := s.Options
 	options.Progress = nil
 	w, err := Open(ctx, source, options)
@@ -67,7 +67,7 @@ func (s Snapshots) stored(ctx context.Context, source, slug, ref string) (stored
 	}
 	w.name = cmp.Or(w.name, slug)
 	err = w.read(ctx, func(dir *workdir.Dir) error {
-		version, tree, err := loadHistory(ctx, dir).version(ctx, ref)
+		version, tree, err := loadHistory(ctx, dir).versionWith(ctx, wanted.Ref, len(wanted.With) > 0)
 		reader := dir.Log.Reader
 		reader.Cache = reader.Cache.ReadOnly()
 		stored = snapshot.Stored{Tree: tree, Reader: reader, Checkpoint: version.Checkpoint.Number, Commit: version.Checkpoint.Commit.String()}

@@ -120,7 +120,9 @@ func (w *Workspace) Workspaces(ctx context.Context) (_ []WorkspaceInfo, err erro
 			if err == nil {
 				entry, _, err = log.Read(ctx, newest[0].Number)
 			}
-			if explain(&err); errors.Is(err, ErrCorrupt) || errors.Is(err, ErrNewerFormat) || errors.Is(err, ErrKey) {
+			if explain(&err); errors.Is(err, ErrDeleted) {
+				infos[i], err = WorkspaceInfo{}, nil
+			} else if errors.Is(err, ErrCorrupt) || errors.Is(err, ErrNewerFormat) || errors.Is(err, ErrKey) {
 				infos[i].Problem, err = err.Error(), nil
 			} else if err == nil {
 				infos[i].Checkpoints, infos[i].UpdatedAt = entry.Checkpoints, entry.Time

@@ -54,6 +54,8 @@ type Checkpoint struct {
 
 	// Size is the bytes of its files, by class.
 	Size Size `json:"size"`
+	// Thinned is set once retention has taken its deps and state. Its source is kept for good.
+	Thinned bool `json:"thinned,omitempty"`
 
 	Parent uint64   `json:"parent"`           // zero if it has none
 	Merged uint64   `json:"merged,omitempty"` // the second parent of a merge
@@ -110,7 +112,7 @@ func (l labels) checkpoint(row wslog.Checkpoint) Checkpoint {
 		FilesChanged: row.FilesChanged, Additions: row.Additions, Deletions: row.Deletions, Durable: row.Number != 0,
 		Skipped: append([]Path{}, row.Skipped...), Unsettled: append([]Path{}, row.Unsettled...),
 		Parent: row.Parent, Merged: row.Merged, Tags: sorted(l.tags[row.Number]), Published: sorted(l.published[row.Number]),
-		Turn: row.Turn, Meta: row.Meta, Size: Size{Source: row.Size[pack.Source], Deps: row.Size[pack.Deps], State: row.Size[pack.State]},
+		Thinned: row.Thinned, Turn: row.Turn, Meta: row.Meta, Size: Size{Source: row.Size[pack.Source], Deps: row.Size[pack.Deps], State: row.Size[pack.State]},
 	}
 }
 

@@ -2,17 +2,21 @@ package cairn
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"strings"
 
-	"github.com/cairn-workspaces/cairn/internal/pack"
 	"github.com/cairn-workspaces/cairn/internal/verify"
-	"github.com/cairn-workspaces/cairn/internal/wslog"
+	"github.com/cairn-workspaces/cairn/internal/wire"
 )
 
 // VerifyOptions say how much to check.
 type VerifyOptions struct {
 	// SkipData checks only that packs are there and long enough, without reading them.
 	SkipData bool
+	// Heal stores damaged content anew, from the directory, the newest archive or elsewhere
+	// in the history. It collects, as [Workspace.GC] does, so through a server it takes admin scope.
+	Heal bool
 }
 
 // VerifyReport is what a check of a workspace found.
@@ -24,6 +28,10 @@ type VerifyReport struct {
 	Packs       int      `json:"packs"`
 	BytesRead   int64    `json:"bytes_read"`
 	Damage      []Damage `json:"damage"`
+	// Affected is the checkpoints that the damage keeps from being restored or cloned whole.
+	Affected []uint64 `json:"affected"`
+	// Healed is the damaged objects that nothing needs any more.
+	Healed []string `json:"healed,omitempty"`
 }
 
 // Damage is one stored object that is missing, or fails a check.
@@ -43,16 +51,36 @@ func (w *Workspace) Verify(ctx context.Context, options VerifyOptions) (_ *Verif
 	if name == "" {
 		return nil, w.errUnnamed(ctx)
 	}
-	meter := w.options.meter()
-	defer meter.Stop()
-	log := wslog.New(&pack.Reader{Store: w.remote, Archives: w.archives.Store, Workspace: name})
-	found, err := verify.Run(ctx, log, !options.SkipData, meter)
+	check := func() (*verify.Report, error) {
+		meter := w.options.meter()
+		defer meter.Stop()
+		return verify.Run(ctx, w.newLog(), !options.SkipData, meter)
+	}
+	found, err := check()
 	if err != nil {
 		return nil, err
 	}
+	var healed []string
+	remedy := "try --heal in a directory that has the files, put them back from a backup, or save a good directory with `--workspace NEW`"
+	if damaged := found.Problems; options.Heal && len(damaged) > 0 {
+		remedy = "nothing here has the rest, so put them back from a backup, or save a good directory with `--workspace NEW`"
+		if err = w.heal(ctx, found); err == nil {
+			found, err = check()
+		} else if errors.Is(err, wire.ErrCorrupt) { // only content can be healed, not an entry or a listing
+			err = nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		for _, problem := range damaged {
+			if !slices.ContainsFunc(found.Problems, func(left verify.Problem) bool { return left.Object == problem.Object }) {
+				healed = append(healed, problem.Object)
+			}
+		}
+	}
 	report := &VerifyReport{
 		Workspace: name, OK: len(found.Problems) == 0, Checkpoints: found.Checkpoints, Entries: found.Entries,
-		Packs: found.Packs, BytesRead: found.Bytes, Damage: []Damage{},
+		Packs: found.Packs, BytesRead: found.Bytes, Damage: []Damage{}, Affected: append([]uint64{}, found.Affected...), Healed: healed,
 	}
 	for _, problem := range found.Problems {
 		report.Damage = append(report.Damage, Damage{
@@ -61,13 +89,12 @@ func (w *Workspace) Verify(ctx context.Context, options VerifyOptions) (_ *Verif
 		})
 	}
 	if !report.OK {
-		return report, failf(ErrCorrupt, "workspace %s has damage in %d of its objects, starting with %s; "+
-			"put them back from a backup, or save a good directory with `--workspace NEW`", name, len(report.Damage), report.Damage[0].Object)
+		return report, failf(ErrCorrupt, "workspace %s has damage in %d of its objects, starting with %s; %s", name, len(report.Damage), report.Damage[0].Object, remedy)
 	}
 	// Only a directory that saw them can tell that the newest entries have gone.
 	state, err := w.home().Folder(w.binding(name)).Load()
 	if err == nil {
-		err = log.Confirm(ctx, state.Log)
+		err = w.newLog().Confirm(ctx, state.Log)
 	}
 	if err == nil && found.Entries == 0 {
 		err = w.errNoSuchWorkspace()

@@ -174,7 +174,7 @@ func (w *Workspace) binding(name string) local.Binding {
 }
 
 func (w *Workspace) config(name string) workdir.Config {
-	return workdir.Config{Binding: w.binding(name), Home: w.home(), Remote: w.remote, Archives: w.archives, Mode: wslog.Mode(w.options.Mode)}
+	return workdir.Config{Binding: w.binding(name), Home: w.home(), Remote: w.remote, Archives: w.archives, Mode: wslog.Mode(w.options.Mode), CacheSize: w.options.CacheSize}
 }
 
 // needRoot is checkRoot for a call that cannot do without a directory.

@@ -10,6 +10,7 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/gitrules"
 	"github.com/cairn-workspaces/cairn/internal/listing"
 	"github.com/cairn-workspaces/cairn/internal/pack"
+	"github.com/cairn-workspaces/cairn/internal/wire"
 )
 
 // Options are what the workspace's history adds to the rules on disk.
@@ -19,6 +20,8 @@ type Options struct {
 	Released []string
 	// Releasing are those that are released just now, and so were saved as private.
 	Releasing []string
+	// Purged paths are scratch, whatever else is said of them.
+	Purged []wire.Path
 	// First is set for a workspace's first checkpoint, where whatever git tracks
 	// is taken to be meant for others to see.
 	First bool
@@ -160,6 +163,9 @@ func (s *Scope) lookUp(name string, isDir bool, old *listing.Node, below bool) (
 // Classify returns the verdict for a name in the directory. Old is the path's
 // node in the last save, if it has one.
 func (s *Scope) Classify(name string, isDir bool, old *listing.Node) Verdict {
+	if purged := s.options.Purged; len(purged) > 0 && slices.Contains(purged, wire.Path(listing.Join(s.path, name))) {
+		return Verdict{Class: pack.Scratch, Reason: Purged}
+	}
 	says := s.lookUp(name, isDir, old, true)
 	verdict := Verdict{Class: pack.Source, Reason: Tracked}
 	switch {

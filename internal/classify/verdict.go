@@ -33,6 +33,7 @@ const (
 	DatabaseIndex
 	WasPrivate
 	RulesUnread
+	Purged
 )
 
 // Verdict is a path's class and the reason for it. What a directory holds
@@ -81,6 +82,7 @@ func (v Verdict) Explain() string {
 		Database:      "an untracked SQLite database",
 		DatabaseIndex: "SQLite's shared memory",
 		WasPrivate:    "was private, and has not been tracked since",
+		Purged:        "purged from history, and never saved again",
 		RulesUnread:   "new beside ignore rules that cannot be read",
 	}[v.Reason]
 }

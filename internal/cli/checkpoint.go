@@ -46,6 +46,9 @@ Exit 0 means that the store alone can bring these bytes back.`,
 			if result == nil {
 				return err
 			}
+			if a.pod == nil { // a pod does its own
+				startUpkeep(w)
+			}
 			return a.present(result, err, func() { a.printCheckpointResult(w, result) })
 		}),
 	}

@@ -15,7 +15,7 @@ func (a *app) addCommands(root *cobra.Command) {
 	add("Read history", a.log(), a.show(), a.diff(), a.ls(), a.cat(), a.ui())
 	add("Move through history", a.rollback(), a.revert(), a.undo(), a.merge(), a.branch(), a.tag(), a.publish())
 	add("Copy", a.snapshot(), a.fork(), a.export(), a.importCommand(), a.move())
-	add("Care for a store", a.workspaces(), a.verify(), a.key(), a.doctor())
+	add("Care for a store", a.workspaces(), a.du(), a.gc(), a.policy(), a.purge(), a.delete(), a.verify(), a.key(), a.doctor())
 	add("Run a fleet", a.serve(), a.token(), a.mode(), a.parity())
 	root.AddCommand(a.version())
 }

@@ -26,6 +26,9 @@ and the store copies the content itself.`,
 			}
 			return a.present(result, nil, func() {
 				a.printf("Forked checkpoint %d as workspace %s. To start from it:\n  %s\n", result.From, a.paint.bold(result.Workspace), restoreCommand(result.Store, result.Workspace))
+				if result.SourceOnly {
+					a.warn("retention has kept only the source of that checkpoint, so the fork has no dependencies; install them")
+				}
 			})
 		}),
 	}

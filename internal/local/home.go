@@ -56,7 +56,11 @@ func (h Home) dir(root string) string { return filepath.Join(string(h), "dirs", 
 
 // Binding returns what a directory remembers, if it has been used before.
 func (h Home) Binding(root string) (binding Binding, known bool, err error) {
-	file := filepath.Join(h.dir(root), "binding")
+	return readBinding(h.dir(root))
+}
+
+func readBinding(dir string) (binding Binding, known bool, err error) {
+	file := filepath.Join(dir, "binding")
 	data, err := os.ReadFile(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		return binding, false, nil

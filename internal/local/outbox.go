@@ -37,7 +37,9 @@ func (f *Folder) loadInline(state *State) {
 			state.Outbox, state.Moving = state.Outbox[:i], false
 			return
 		}
-		p.Inline = record[1:]
+		if !p.Emptied {
+			p.Inline = record[1:]
+		}
 	}
 }
 

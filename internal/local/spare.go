@@ -14,7 +14,8 @@ import (
 // A spare is a list of stored pieces that the directory's listing does not name,
 // so that they need not be uploaded again: a pack of a capture that was killed,
 // or what a save dropped, such as a node_modules about to be reinstalled. Spares
-// only ever save work, so failures to keep them are ignored.
+// only ever save work, so failures to keep them are ignored. Each is good only for
+// the collection that is in its name.
 const (
 	attemptEnding = ".attempt"
 	droppedEnding = ".dropped"
@@ -38,14 +39,16 @@ func (f *Folder) writeSpare(name string, class pack.Class, pieces []pack.Piece) 
 	_ = os.WriteFile(f.path("spare", name), appendRecord(nil, byte(class), body), 0o600)
 }
 
+func spareStart(collected uint64) string { return fmt.Sprintf("%012d-", collected) }
+
 // NoteAttempt records a pack's pieces, before it is uploaded.
-func (f *Folder) NoteAttempt(p pack.Pack) {
-	f.writeSpare(p.ID.String()+attemptEnding, p.Class, p.Pieces)
+func (f *Folder) NoteAttempt(collected uint64, p pack.Pack) {
+	f.writeSpare(spareStart(collected)+p.ID.String()+attemptEnding, p.Class, p.Pieces)
 }
 
 // NoteDropped records pieces that a save no longer names.
-func (f *Folder) NoteDropped(class pack.Class, pieces []pack.Piece) {
-	f.writeSpare(fmt.Sprintf("%020d-%d%s", time.Now().UnixNano(), class, droppedEnding), class, pieces)
+func (f *Folder) NoteDropped(collected uint64, class pack.Class, pieces []pack.Piece) {
+	f.writeSpare(fmt.Sprintf("%s%020d-%d%s", spareStart(collected), time.Now().UnixNano(), class, droppedEnding), class, pieces)
 	f.trimSpares(droppedEnding, keptDropped)
 }
 
@@ -61,9 +64,12 @@ func (f *Folder) trimSpares(ending string, keep int) {
 }
 
 // Spares returns those that can be read.
-func (f *Folder) Spares() (spares []Spare) {
+func (f *Folder) Spares(collected uint64) (spares []Spare) {
 	files, _ := os.ReadDir(f.path("spare"))
 	for _, file := range files {
+		if !strings.HasPrefix(file.Name(), spareStart(collected)) {
+			continue
+		}
 		data, _ := os.ReadFile(f.path("spare", file.Name()))
 		record, _ := nextRecord(data)
 		if len(record) < 2 || pack.Class(record[0]) > pack.State {

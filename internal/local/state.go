@@ -34,8 +34,10 @@ type State struct {
 	// Moving is set while the disk is part way to the last listing of the outbox,
 	// from the one before it.
 	Moving bool `json:"moving,omitempty"`
-	// Private paths were scratch by a rule that Cairn has since taken away.
+	// Private paths stay so, though the listing lacks them and no rule may cover them.
 	Private []wire.Path `json:"private,omitempty"`
+	// Rescan is set while the listing lacks files that no watcher has seen change.
+	Rescan bool `json:"rescan,omitempty"`
 	// Unsynced is set after a restore, whose files a crash could still lose.
 	Unsynced *Unsynced `json:"unsynced,omitempty"`
 	// Contact is the last time that the store was seen to hold Log.
@@ -150,6 +152,7 @@ func (s *State) Settings() wslog.Settings {
 type Folder struct {
 	dir     string
 	journal journal
+	cache   pack.Cache
 	// holdsSynced is set while captures wait that were reported as kept.
 	holdsSynced bool
 	// left is the state file as Leave found it. From then on the folder is a pod's,
@@ -160,7 +163,9 @@ type Folder struct {
 
 // Folder returns the folder for a binding, which need not exist.
 func (h Home) Folder(b Binding) *Folder {
-	return &Folder{dir: filepath.Join(h.dir(string(b.Root)), key(string(b.Store), b.Workspace))}
+	f := &Folder{dir: filepath.Join(h.dir(string(b.Root)), key(string(b.Store), b.Workspace))}
+	f.cache.Dir = f.path("cache")
+	return f
 }
 
 func (f *Folder) path(parts ...string) string {
@@ -184,7 +189,7 @@ func (f *Folder) Erase() error {
 }
 
 // Cache returns the cache of source text.
-func (f *Folder) Cache() *pack.Cache { return &pack.Cache{Dir: f.path("cache")} }
+func (f *Folder) Cache() *pack.Cache { return &f.cache }
 
 // TrimCache drops the blocks that no listing of the state needs.
 func (f *Folder) TrimCache(s *State) {
@@ -202,6 +207,14 @@ func (f *Folder) TrimCache(s *State) {
 	}
 	delete(blocks, nil)
 	f.Cache().Keep(blocks)
+}
+
+// KnownArchives returns those whose tarballs a new archive may use again.
+func (s *State) KnownArchives() []*wslog.Archive {
+	if s.Archive == nil || s.Archive.Collected < s.Log.Collection.Entry {
+		return []*wslog.Archive{s.Log.Archive}
+	}
+	return []*wslog.Archive{s.Archive, s.Log.Archive}
 }
 
 // Targets returns every entry of which the disk may hold a part.

@@ -99,6 +99,8 @@ func (r Repo) Build(ctx context.Context, log *wslog.Log, state wslog.State) erro
 	if err := log.Confirm(ctx, wslog.State{Last: built.Last, LastID: built.LastID}); err != nil {
 		return err
 	}
+	log.See(state)
+	log.Walking()
 	b := &builder{ctx: ctx, log: log, repo: r}
 	if b.packfile, err = newPackfile(r.git(ctx)); err != nil {
 		return err

@@ -66,22 +66,32 @@ func (p *packfile) stream(kind string, id wire.GitID, size int64, write func(io.
 	return errors.Join(write(p.deflate), p.deflate.Close())
 }
 
-// flush hands what has been added to git, which checks each object and all that it names.
-func (p *packfile) flush() error {
-	if err := p.out.Flush(); err != nil || len(p.has) == 0 {
-		return err
+// whole returns the pack of what has been added.
+func (p *packfile) whole() (io.Reader, error) {
+	if err := p.out.Flush(); err != nil {
+		return nil, err
 	}
 	size, err := p.file.Seek(0, io.SeekCurrent)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	header := binary.BigEndian.AppendUint32([]byte("PACK\x00\x00\x00\x02"), uint32(len(p.has)))
 	sum := sha1.New() //nolint:gosec // git's checksum
 	contents := func() io.Reader { return io.MultiReader(bytes.NewReader(header), io.NewSectionReader(p.file, 0, size)) }
-	if _, err := io.Copy(sum, contents()); err != nil {
-		return err
+	_, err = io.Copy(sum, contents())
+	return io.MultiReader(contents(), bytes.NewReader(sum.Sum(nil))), err
+}
+
+// flush hands what has been added to git, which checks each object and all that it names.
+func (p *packfile) flush() error {
+	if len(p.has) == 0 {
+		return nil
 	}
-	if err := p.take(io.MultiReader(contents(), bytes.NewReader(sum.Sum(nil)))); err != nil {
+	whole, err := p.whole()
+	if err == nil {
+		err = p.take(whole)
+	}
+	if err != nil {
 		return err
 	}
 	clear(p.has)

@@ -168,10 +168,15 @@ func (p *Push) keep(lane *pack.Lane) (pieces []pack.Piece, err error) {
 		return p.pipe(between(p.Old, p.New), w, "pack-objects", "--revs", "--stdout", "--delta-base-offset", "-q")
 	})
 	defer stream.Close()
+	pieces, err = storePack(stream, lane)
+	return pieces, asRejection("the history is not whole", err)
+}
+
+func storePack(stream io.Reader, lane *pack.Lane) (pieces []pack.Piece, _ error) {
 	for buffer := make([]byte, 4<<20); ; {
 		n, err := io.ReadFull(stream, buffer)
 		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
-			return nil, asRejection("the history is not whole", err)
+			return nil, err
 		}
 		if n == 0 {
 			return pieces, nil

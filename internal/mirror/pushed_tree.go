@@ -153,7 +153,7 @@ func (t *pushedTree) loadRules(net []change) (err error) {
 			_ = os.WriteFile(file, content, 0o600) // a path that is in another's way is rejected later
 		}
 	}
-	options := classify.Options{Detached: true, Warn: func(string) {}}
+	options := classify.Options{Detached: true, Purged: t.settings.Purged, Warn: func(string) {}}
 	for _, path := range t.settings.Released {
 		options.Released = append(options.Released, string(path))
 	}

@@ -1,8 +1,10 @@
 package pack
 
 import (
+	"math"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 )
 
 // Cache keeps the blocks of source text on local disk, so that a turn can count
@@ -11,6 +13,7 @@ import (
 type Cache struct {
 	Dir      string
 	readOnly bool
+	added    atomic.Int64
 }
 
 // ReadOnly returns the cache for a reader whose blocks are of no use to later turns.
@@ -23,7 +26,17 @@ func cacheName(b *Block) string { return b.Hash.String() }
 func (c *Cache) Put(b *Block, frame []byte) {
 	if c != nil && !c.readOnly {
 		_ = os.WriteFile(filepath.Join(c.Dir, cacheName(b)), frame, 0o600)
+		c.added.Add(int64(len(frame)))
 	}
+}
+
+// Grown reports whether it has taken that many bytes since it last said so, or has been trimmed.
+func (c *Cache) Grown(bytes int64) bool {
+	grown := c.added.Load() > bytes
+	if grown {
+		c.added.Store(0)
+	}
+	return grown
 }
 
 func (c *Cache) get(b *Block) []byte {
@@ -40,6 +53,7 @@ func (c *Cache) Keep(blocks map[*Block]bool) {
 	for block := range blocks {
 		wanted[cacheName(block)] = true
 	}
+	c.added.Store(math.MaxInt64 / 2) // turns add too little to count, but not between two of these
 	files, _ := os.ReadDir(c.Dir)
 	for _, file := range files {
 		if !wanted[file.Name()] {

@@ -115,3 +115,10 @@ func Inflate(frame []byte, limit int, scratch *[]byte) ([]byte, error) {
 func (b *Block) holds(frame []byte) bool {
 	return len(frame) >= frameHeader && sha256.Sum256(frame) == b.Hash
 }
+
+// Inline returns content as a piece at an offset of a log entry, and the frame to put there.
+func Inline(entry uint64, offset int, content []byte) (Piece, []byte) {
+	frame := AppendFrame(nil, content)
+	block := &Block{Object: Object{Entry: entry}, Offset: int64(offset), Length: uint32(len(frame)), Size: uint32(len(content)), Hash: sha256.Sum256(frame)}
+	return Piece{Hash: sha256.Sum256(content), Block: block, Size: block.Size}, frame
+}

@@ -14,6 +14,9 @@ const (
 	packHeader = len(packMagic) + 3 + len(wire.ID{}) + 4 + 4
 )
 
+// Overhead is the bytes of a pack that lie in no block.
+const Overhead = int64(packHeader)
+
 // putHeader fills in the first packHeader bytes of a finished pack.
 func putHeader(data []byte, class Class, id wire.ID) {
 	header := data[:copy(data, packMagic)]

@@ -2,7 +2,12 @@ package pack
 
 import (
 	"context"
+	"errors"
 	"io"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/cairn-workspaces/cairn/internal/wire"
 )
 
 // window is how much content Copy holds at once.
@@ -35,15 +40,19 @@ func (w *Wants[Use]) Add(block *Block, use Use) {
 	w.Uses[w.at] = append(w.Uses[w.at], use)
 }
 
-// Each visits the checked content of every piece that is not a hole, in any
-// order and on several goroutines. Content is valid only during the visit.
-func (r *Reader) Each(ctx context.Context, pieces []Piece, visit func(index int, content []byte) error) error {
-	var wants Wants[int]
+func wantsOf(pieces []Piece) (wants Wants[int]) {
 	for i, piece := range pieces {
 		if !piece.IsHole() {
 			wants.Add(piece.Block, i)
 		}
 	}
+	return wants
+}
+
+// Each visits the checked content of every piece that is not a hole, in any
+// order and on several goroutines. Content is valid only during the visit.
+func (r *Reader) Each(ctx context.Context, pieces []Piece, visit func(index int, content []byte) error) error {
+	wants := wantsOf(pieces)
 	return r.Fetch(ctx, wants.Blocks, func(block Fetched) error {
 		for _, i := range wants.Uses[block.Index] {
 			content, err := pieces[i].Cut(block.Content)
@@ -56,6 +65,39 @@ func (r *Reader) Each(ctx context.Context, pieces []Piece, visit func(index int,
 		}
 		return nil
 	})
+}
+
+// Salvage is Each for pieces of which some may be damaged. It visits all the others, once.
+func (r *Reader) Salvage(ctx context.Context, pieces []Piece, visit func(index int, content []byte)) error {
+	wants := wantsOf(pieces)
+	done := make([]bool, len(wants.Blocks))
+	fetch := func(first, end int) error {
+		return r.Fetch(ctx, wants.Blocks[first:end], func(block Fetched) error {
+			for _, i := range wants.Uses[first+block.Index] {
+				if content, err := pieces[i].Cut(block.Content); err == nil {
+					visit(i, content)
+				}
+			}
+			done[first+block.Index] = true
+			return nil
+		})
+	}
+	if err := fetch(0, len(done)); !errors.Is(err, wire.ErrCorrupt) {
+		return err
+	}
+	var group errgroup.Group
+	group.SetLimit(streams)
+	for i := range done {
+		if !done[i] {
+			group.Go(func() error {
+				if err := fetch(i, i+1); !errors.Is(err, wire.ErrCorrupt) {
+					return err
+				}
+				return nil
+			})
+		}
+	}
+	return group.Wait()
 }
 
 // Load returns the pieces joined together. The caller bounds their size.

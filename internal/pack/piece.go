@@ -10,6 +10,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/cairn-workspaces/cairn/internal/wire"
@@ -80,6 +81,19 @@ func (o Object) Name(workspace string) string {
 		layer = "deps"
 	}
 	return fmt.Sprintf("%s/archives/%s-%x-%s.tar.gz", workspace, made.Format("20060102T150405.000Z"), o.Pack[timeBytes:], layer)
+}
+
+// Below returns the object's name below its workspace.
+func (o Object) Below() string { return o.Name("")[1:] }
+
+// IsTarball reports whether a name below a workspace is that of a tarball.
+func IsTarball(name string) bool {
+	return strings.HasPrefix(name, "archives/") && (strings.HasSuffix(name, "-rest.tar.gz") || strings.HasSuffix(name, "-deps.tar.gz"))
+}
+
+// IsSlot reports whether it is that of a tarball whose time is zero, which may be written again.
+func IsSlot(name string) bool {
+	return IsTarball(name) && strings.HasPrefix(name, "archives/19700101T000000.000Z")
 }
 
 // Block says where a block's frame lies.

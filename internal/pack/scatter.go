@@ -12,8 +12,8 @@ const (
 	gatherFloor = 64 << 10
 	// gatherBelow is the live content from which an object is worth a request.
 	gatherBelow = 4 << 20
-	// gatherMost bounds what one regrouping sends.
-	gatherMost = 32 << 20
+	// MaxRegrouped bounds what one regrouping sends.
+	MaxRegrouped = 32 << 20
 )
 
 // Spread is how many bytes of wanted content each object holds.
@@ -40,7 +40,7 @@ func (s Spread) Scattered() map[Object]bool {
 	})
 	count, total := 0, int64(0)
 	for i, object := range objects {
-		if s[object] >= gatherBelow || total+s[object] > gatherMost {
+		if s[object] >= gatherBelow || total+s[object] > MaxRegrouped {
 			break
 		}
 		if s[object] <= max(total, gatherFloor) {

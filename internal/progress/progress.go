@@ -18,6 +18,8 @@ const (
 	Copying   Phase = "copying"
 	Exporting Phase = "exporting"
 	Verifying Phase = "verifying"
+	Surveying Phase = "surveying"
+	Repacking Phase = "repacking"
 )
 
 // Counts is how far a phase has come.

@@ -19,6 +19,7 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/listing"
 	"github.com/cairn-workspaces/cairn/internal/pack"
 	"github.com/cairn-workspaces/cairn/internal/progress"
+	"github.com/cairn-workspaces/cairn/internal/wire"
 )
 
 // pauses come between rounds. Their sum is how long a file has to settle.
@@ -51,10 +52,11 @@ type Options struct {
 	Haste *Haste
 	Narrow
 
-	Released  []string // in byte order
-	Releasing []string // the same
-	First     bool     // see classify.Options
-	Threshold int64    // for LFS
+	Released  []string    // in byte order
+	Releasing []string    // the same
+	First     bool        // see classify.Options
+	Purged    []wire.Path // the same
+	Threshold int64       // for LFS
 	Progress  *progress.Meter
 }
 
@@ -263,7 +265,7 @@ func (s *Scanner) finish(tree *listing.Node, last *walk) *Result {
 }
 
 func (s *Scanner) rules() classify.Options {
-	return classify.Options{Released: s.options.Released, Releasing: s.options.Releasing, First: s.options.First, Memo: s.options.Memo, Warn: func(message string) {
+	return classify.Options{Released: s.options.Released, Releasing: s.options.Releasing, First: s.options.First, Purged: s.options.Purged, Memo: s.options.Memo, Warn: func(message string) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.result.Warnings = append(s.result.Warnings, message)

@@ -85,11 +85,25 @@ func (f Fork) Run(ctx context.Context) (wslog.Checkpoint, error) {
 	if err := group.Wait(); err != nil {
 		return wslog.Checkpoint{}, err
 	}
+	p.Added = stored(tree)
 	entry, err := f.To.Append(ctx, wslog.State{}, wslog.Version{}, nil, p)
 	if err != nil {
 		return wslog.Checkpoint{}, errors.Join(err, exists(errors.Is(err, wslog.ErrLost)))
 	}
 	return *entry.Save.Checkpoint, nil
+}
+
+// stored returns the bytes of the blocks that a tree names.
+func stored(tree *listing.Node) (bytes int64) {
+	counted := map[pack.Block]bool{}
+	for node := range tree.Nodes() {
+		for _, piece := range node.Pieces {
+			if !piece.IsHole() && !counted[*piece.Block] {
+				counted[*piece.Block], bytes = true, bytes+int64(piece.Block.Length)
+			}
+		}
+	}
+	return bytes
 }
 
 func exists(does bool) error {
@@ -105,7 +119,7 @@ func (f Fork) passesThrough(node *listing.Node, piece pack.Piece) bool {
 
 // settingsFor leaves out the names of released files that the fork does not get.
 func (f Fork) settingsFor(tree *listing.Node) wslog.Settings {
-	return wslog.Settings{LFSThreshold: f.Settings.LFSThreshold, Released: slices.DeleteFunc(slices.Clone(f.Settings.Released), func(path wire.Path) bool {
+	return wslog.Settings{LFSThreshold: f.Settings.LFSThreshold, Purged: f.Settings.Purged, Released: slices.DeleteFunc(slices.Clone(f.Settings.Released), func(path wire.Path) bool {
 		node := tree.Find(string(path))
 		return node == nil || node.Class != pack.Source
 	})}

@@ -26,47 +26,69 @@ type Copied struct {
 // Move copies a workspace to another store, byte for byte and checked on the way.
 // It goes on until the copy has caught up, and takes up an earlier call's work.
 //
-// Packs go first and entries in order, so the copy is at each moment a whole,
-// earlier state of the workspace.
+// Packs go first and entries in order. So the copy is at each moment a whole, earlier state
+// of the workspace, or ends with a stub, which no writer can follow.
 func Move(ctx context.Context, from, to *wslog.Log, meter *progress.Meter) (Copied, error) {
 	m := mover{from: from, to: to, meter: meter}
-	there, err := to.Load(ctx, wslog.State{})
+	last, err := m.copied(ctx)
+	for err == nil {
+		var state wslog.State
+		if state, err = from.Load(ctx, wslog.State{}); err != nil || state.Last <= last {
+			break
+		}
+		if err = m.catchUp(ctx, last, state); from.Overtaken(ctx, state.Collection.Entry, &err) {
+			last, err = m.copied(ctx)
+		} else {
+			last = state.Last
+		}
+	}
+	return Copied{Objects: int(m.objects.Load()), Bytes: m.bytes.Load()}, err
+}
+
+// copied returns the last entry that the copy has.
+func (m *mover) copied(ctx context.Context) (uint64, error) {
+	newest, err := m.to.List(ctx, 0, 1)
+	if err != nil || len(newest) == 0 {
+		return 0, err
+	}
+	entry, _, err := m.to.Read(ctx, newest[0].Number)
 	if err != nil {
-		return Copied{}, err
+		return 0, err
 	}
-	if err := from.Confirm(ctx, there); errors.Is(err, wslog.ErrReplaced) {
-		return Copied{}, fmt.Errorf("%w in that store, with saves that this one lacks", ErrExists)
-	} else if err != nil {
-		return Copied{}, err
+	if err = m.from.Confirm(ctx, wslog.State{Last: entry.Number, LastID: entry.ID}); errors.Is(err, wslog.ErrReplaced) {
+		err = fmt.Errorf("%w in that store, with saves that this one lacks", ErrExists)
 	}
-	for last := there.Last; ; {
-		entries, err := from.List(ctx, 0, 0)
-		entries = slices.DeleteFunc(entries, func(entry wslog.Listed) bool { return entry.Number <= last })
-		if err != nil || len(entries) == 0 {
-			return Copied{Objects: int(m.objects.Load()), Bytes: m.bytes.Load()}, err
-		}
-		slices.Reverse(entries)
-		for _, entry := range entries {
-			meter.Expect(progress.Copying, 1, entry.Size)
-		}
-		if err := m.packs(ctx); err != nil {
-			return Copied{}, err
-		}
-		for _, dir := range []string{"archives", "lfs"} {
-			if err := m.wholeObjects(ctx, from.Workspace+"/"+dir); err != nil {
-				return Copied{}, err
-			}
-		}
-		if err := m.entries(ctx, last+1, entries[len(entries)-1].Number); err != nil {
-			return Copied{}, err
-		}
-		last = entries[len(entries)-1].Number
+	return entry.Number, err
+}
+
+func (m *mover) catchUp(ctx context.Context, last uint64, state wslog.State) error {
+	index, err := m.from.Index(ctx)
+	if err != nil {
+		return err
 	}
+	m.retired = index.Retires()
+	m.meter.Expect(progress.Copying, int(state.Last-last), 0)
+	if err := m.packs(ctx); err != nil {
+		return err
+	}
+	if err := m.tarballs(ctx); err != nil {
+		return err
+	}
+	if err := m.entries(ctx, last+1, state.Last); err != nil || last == 0 || last >= state.Collection.Entry {
+		return err
+	}
+	// An earlier call copied entries that have been rewritten since, and may hold what was purged.
+	whole, err := m.to.Whole(ctx, 1, last)
+	if m.to.See(state); err == nil {
+		err = m.to.Stub(ctx, whole)
+	}
+	return err
 }
 
 type mover struct {
 	from, to       *wslog.Log
 	meter          *progress.Meter
+	retired        map[string]bool
 	objects, bytes atomic.Int64
 }
 
@@ -87,7 +109,7 @@ func (m *mover) packs(ctx context.Context) error {
 	}
 	var missing []wire.ID
 	for id, size := range here {
-		if _, copied := there[id]; !copied {
+		if _, copied := there[id]; !copied && !m.retired[(pack.Object{Pack: id}).Below()] {
 			missing = append(missing, id)
 			m.meter.Expect(progress.Copying, 1, size)
 		}
@@ -107,16 +129,16 @@ func (m *mover) packs(ctx context.Context) error {
 	return group.Wait()
 }
 
-// wholeObjects copies objects of any size: LFS uploads, and the archives that lie in the
-// store itself. Those in a fallback store stay there.
-func (m *mover) wholeObjects(ctx context.Context, dir string) error {
+// tarballs copies the archives that lie in the store itself. Those in a fallback store stay there.
+func (m *mover) tarballs(ctx context.Context) error {
+	dir := m.from.Workspace + "/archives"
 	here, err := m.from.Store.List(ctx, dir, "", 0)
 	if err != nil || len(here) == 0 {
 		return err
 	}
 	there, err := m.to.Store.List(ctx, dir, "", 0)
 	for i := 0; i < len(here) && err == nil; i++ {
-		if !slices.ContainsFunc(there, here[i].Alike) {
+		if !slices.ContainsFunc(there, here[i].Alike) && !m.retired["archives/"+here[i].Name] {
 			err = m.whole(ctx, dir+"/"+here[i].Name, here[i].Size)
 		}
 	}
@@ -147,7 +169,7 @@ func (m *mover) entries(ctx context.Context, first, last uint64) error {
 		group, reading := errgroup.WithContext(ctx)
 		for i := range contents {
 			group.Go(func() (err error) {
-				_, contents[i], err = m.from.Read(reading, first+uint64(i))
+				contents[i], err = m.from.Copied(reading, first+uint64(i))
 				return err
 			})
 		}
@@ -164,6 +186,7 @@ func (m *mover) entries(ctx context.Context, first, last uint64) error {
 }
 
 func (m *mover) entry(ctx context.Context, number uint64, data []byte) error {
+	m.meter.Expect(progress.Copying, 0, int64(len(data)))
 	defer m.sent(int64(len(data)))
 	err := m.to.Store.Create(ctx, pack.Object{Entry: number}.Name(m.to.Workspace), data)
 	if !errors.Is(err, store.ErrExists) {

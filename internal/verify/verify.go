@@ -27,6 +27,7 @@ import (
 // Problem is one damaged or missing object.
 type Problem struct {
 	Object string
+	Stored pack.Object
 	Cause  error
 	// Path and Checkpoint are one place where its content is needed, if any is.
 	Path       string
@@ -39,6 +40,9 @@ type Report struct {
 	Checkpoints    uint64
 	Bytes          int64
 	Problems       []Problem
+	// Affected is the checkpoints that need what is damaged, and Spoilt their files that do.
+	Affected []uint64
+	Spoilt   []listing.Change
 }
 
 // place is a piece, without the pointer that keeps two equal ones apart.
@@ -46,6 +50,10 @@ type place struct {
 	block        pack.Block
 	hash         wire.Hash
 	offset, size uint32
+}
+
+func placeOf(piece pack.Piece) place {
+	return place{*piece.Block, piece.Hash, piece.Offset, piece.Size}
 }
 
 // user is the first path, and checkpoint, that needs a piece.
@@ -63,12 +71,28 @@ type checker struct {
 	mu       sync.Mutex
 	report   Report
 	problems map[string]Problem
+	unread   map[place]bool
 }
 
 // Run checks a workspace. Without readData, packs are only checked to be there
 // and long enough. Damage goes in the report; an error means that there is no answer.
 func Run(ctx context.Context, log *wslog.Log, readData bool, meter *progress.Meter) (*Report, error) {
-	c := &checker{log: log, readData: readData, progress: meter, needed: map[pack.Object]map[place]user{}, problems: map[string]Problem{}}
+	log.Walking()
+	if _, err := log.Load(ctx, wslog.State{}); err != nil && !errors.Is(err, wire.ErrCorrupt) {
+		return nil, err
+	}
+	for {
+		c := &checker{log: log, readData: readData, progress: meter, needed: map[pack.Object]map[place]user{}, problems: map[string]Problem{}, unread: map[place]bool{}}
+		seen := log.Collected()
+		report, err := c.run(ctx)
+		if damage := wire.ErrCorrupt; err != nil || len(report.Problems) == 0 || !log.Overtaken(ctx, seen, &damage) {
+			return report, err
+		}
+	}
+}
+
+func (c *checker) run(ctx context.Context) (*Report, error) {
+	log, meter := c.log, c.progress
 	entries, err := log.List(ctx, 0, 0)
 	if err != nil {
 		return nil, err
@@ -83,23 +107,31 @@ func Run(ctx context.Context, log *wslog.Log, readData bool, meter *progress.Met
 		sizes[pack.Object{Entry: entry.Number}] = entry.Size
 		meter.Expect(progress.Verifying, 1, entry.Size)
 	}
+	index, err := log.Index(ctx)
+	if err != nil {
+		index, err = new(wslog.Index), c.note(pack.Object{Entry: log.Collected()}, user{}, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	retired := index.Retires()
 	for id, size := range packs {
-		if sizes[pack.Object{Pack: id}] = size; readData {
-			meter.Expect(progress.Verifying, 1, size)
+		if object := (pack.Object{Pack: id}); !retired[object.Below()] {
+			if sizes[object], c.report.Packs = size, c.report.Packs+1; c.readData {
+				meter.Expect(progress.Verifying, 1, size)
+			}
 		}
 	}
-	c.report.Packs = len(packs)
 	c.report.Entries = len(entries)
-	if err := c.replay(ctx, entries); err != nil {
-		return nil, err
+	state, err := c.replay(ctx, entries, sizes)
+	if err == nil {
+		err = c.content(ctx, sizes)
 	}
-	if err := c.content(ctx, sizes); err != nil {
-		return nil, err
+	if err == nil && len(c.problems) > 0 {
+		c.report.Affected, err = c.affected(ctx, state)
 	}
-	if readData {
-		if err := c.uploads(ctx); err != nil {
-			return nil, err
-		}
+	if err != nil {
+		return nil, err
 	}
 	c.report.Problems = slices.SortedFunc(maps.Values(c.problems), func(a, b Problem) int { return cmp.Compare(a.Object, b.Object) })
 	return &c.report, nil
@@ -117,7 +149,7 @@ func (c *checker) note(object pack.Object, needs user, err error) error {
 	defer c.mu.Unlock()
 	name := object.Name(c.log.Workspace)
 	if known, seen := c.problems[name]; !seen || known.Path == "" && needs.path != "" {
-		c.problems[name] = Problem{Object: name, Cause: err, Path: needs.path, Checkpoint: needs.checkpoint}
+		c.problems[name] = Problem{Object: name, Stored: object, Cause: err, Path: needs.path, Checkpoint: needs.checkpoint}
 	}
 	return nil
 }
@@ -134,7 +166,7 @@ func (c *checker) need(pieces []pack.Piece, by user) {
 		if piece.IsHole() {
 			continue
 		}
-		object, at := piece.Block.Object, place{*piece.Block, piece.Hash, piece.Offset, piece.Size}
+		object, at := piece.Block.Object, placeOf(piece)
 		if c.needed[object] == nil {
 			c.needed[object] = map[place]user{}
 		}
@@ -144,50 +176,45 @@ func (c *checker) need(pieces []pack.Piece, by user) {
 	}
 }
 
-// replay reads the entries from the first on, and notes the content that they name.
-func (c *checker) replay(ctx context.Context, listed []wslog.Listed) error {
-	const window = 32
-	slices.Reverse(listed)
-	var state wslog.State
+// replay reads the entries from the first on, and notes the content that they name. It returns
+// the state as far as the entries give it, with the counts of the last.
+func (c *checker) replay(ctx context.Context, listed []wslog.Listed, sizes map[pack.Object]int64) (state wslog.State, _ error) {
 	var held wslog.Held
 	next := uint64(1)
-	for batch := range slices.Chunk(listed, window) {
-		c.log.Forget()
-		entries := make([]*wslog.Entry, len(batch))
-		var group errgroup.Group
-		for i, row := range batch {
-			group.Go(func() (err error) {
-				entries[i], err = c.log.Entry(ctx, row.Number)
-				c.read(int(row.Size))
-				return c.note(pack.Object{Entry: row.Number}, user{}, err)
-			})
+	slices.Reverse(listed)
+	for len(listed) > 0 {
+		count, first := 1, listed[0].Number
+		for count < len(listed) && listed[count].Number == first+uint64(count) {
+			count++
 		}
-		if err := group.Wait(); err != nil {
-			return err
+		if first != next {
+			_ = c.note(pack.Object{Entry: next}, user{}, wire.Corruptf("entries %d to %d are missing", next, first-1))
 		}
-		for i, entry := range entries {
-			if number := batch[i].Number; number != next {
-				_ = c.note(pack.Object{Entry: next}, user{}, wire.Corruptf("entries %d to %d are missing", next, number-1))
+		next, listed = first+uint64(count), listed[count:]
+		for entry, err := range c.log.Walk(ctx, first, next-1) {
+			object, failures := pack.Object{Entry: entry.Number}, []error{err}
+			if c.read(int(sizes[object])); err == nil {
+				c.report.Checkpoints, failures = entry.Checkpoints, []error{c.follow(ctx, &state, entry), c.listing(ctx, &held, entry)}
 			}
-			if next = batch[i].Number + 1; entry == nil {
-				continue
-			}
-			c.report.Checkpoints = entry.Checkpoints
-			for _, err := range []error{c.follow(ctx, &state, entry), c.listing(ctx, &held, entry)} {
-				if err := c.note(pack.Object{Entry: entry.Number}, user{}, err); err != nil {
-					return err
+			for _, err := range failures {
+				if err := c.note(object, user{}, err); err != nil {
+					return state, err
 				}
 			}
 		}
 	}
-	c.log.Forget()
-	return nil
+	state.Last, state.Checkpoints = next-1, c.report.Checkpoints
+	return state, nil
 }
 
 // follow checks that an entry goes on from the state and, if it is a base, sums it up rightly.
 func (c *checker) follow(ctx context.Context, state *wslog.State, entry *wslog.Entry) (err error) {
 	base := entry.State
-	if state.Last+1 == entry.Number { // otherwise, what broke the line has been reported
+	switch {
+	case state.Last+1 != entry.Number: // what broke the line has been reported
+	case entry.Rewritten != 0: // none of these is a base
+		*state, err = state.After(entry)
+	default:
 		*state, err = c.log.Follow(ctx, *state, entry)
 	}
 	if base != nil {
@@ -204,7 +231,7 @@ func (c *checker) listing(ctx context.Context, held *wslog.Held, entry *wslog.En
 	if entry.Save == nil {
 		return nil
 	}
-	c.need(slices.Concat(entry.Save.Shards, entry.Save.Pushed), user{checkpoint: entry.Checkpoints})
+	c.need(slices.Concat(entry.Save.Shards, entry.Save.Outside()), user{checkpoint: entry.Checkpoints})
 	version, tree, err := c.log.Tree(ctx, entry.Number, *held)
 	if err != nil {
 		return err
@@ -272,10 +299,30 @@ func (c *checker) content(ctx context.Context, sizes map[pack.Object]int64) erro
 			case c.readData:
 				err = c.object(ctx, object, pieces)
 			}
+			if errors.Is(err, store.ErrNotFound) && len(pieces) == 0 { // an orphan, which a collection has just removed
+				return nil
+			}
+			if errors.Is(err, wire.ErrCorrupt) {
+				err = cmp.Or(c.salvage(ctx, pieces), err)
+			}
 			return c.note(object, first, err)
 		})
 	}
 	return group.Wait()
+}
+
+// salvage notes which pieces of a damaged object cannot be read.
+func (c *checker) salvage(ctx context.Context, pieces []pack.Piece) error {
+	read := make([]bool, len(pieces))
+	err := c.log.Salvage(ctx, pieces, func(i int, _ []byte) { read[i] = true })
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for i, piece := range pieces {
+		if !read[i] {
+			c.unread[placeOf(piece)] = true
+		}
+	}
+	return err
 }
 
 func (c *checker) object(ctx context.Context, object pack.Object, pieces []pack.Piece) error {

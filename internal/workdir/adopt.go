@@ -34,7 +34,7 @@ func (d *Dir) adoptRecovered(ctx context.Context, after uint64) error {
 		return err
 	}
 	listing.Restamp(tree, waiting[landing.Count-1].Tree)
-	version.Claim = state.Lineage.Claim
+	version.Claim, version.Collected = state.Lineage.Claim, state.Lineage.Collected // the captures have older places
 	state.Lineage, state.Saved, state.Outbox = version, tree, nil
 	for i, p := range waiting {
 		switch {
@@ -47,7 +47,7 @@ func (d *Dir) adoptRecovered(ctx context.Context, after uint64) error {
 			err = d.describeLike(ctx, p, wslog.Checkpoint{Author: p.Checkpoint.Author, Automatic: true}, gitview.Author{})
 		default: // it saves nothing, but later captures expect its content in its entry
 			*p = wslog.Proposal{
-				ID: p.ID, Intent: wslog.AsRefs, Checkpoint: wslog.Checkpoint{Time: p.Checkpoint.Time}, Placed: true, Tree: state.Newest(), Inline: p.Inline,
+				ID: p.ID, Intent: wslog.AsRefs, Checkpoint: wslog.Checkpoint{Time: p.Checkpoint.Time}, Placed: true, Tree: state.Newest(), Inline: p.Inline, Emptied: p.Emptied,
 			}
 		}
 		if err != nil {

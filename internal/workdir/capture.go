@@ -3,6 +3,7 @@ package workdir
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -29,6 +30,7 @@ type capture struct {
 	known   *listing.Node
 	scanner *scan.Scanner
 	found   *scan.Result
+	added   atomic.Int64 // the bytes that it has stored
 }
 
 // finish reads what changed and, if there is anything to save, puts it in the outbox.
@@ -36,7 +38,7 @@ func (c *capture) finish(ctx context.Context) error {
 	writer := pack.NewWriter(ctx, c.upload, c.folder.Cache())
 	defer writer.Abort()
 	if c.scanner.Pending() > smallTurn {
-		c.offerStored(ctx, writer)
+		c.added.Store(c.offerStored(ctx, writer))
 	}
 	var err error
 	if c.found, err = c.scanner.Read(ctx, writer); err != nil {
@@ -58,7 +60,7 @@ func (c *capture) finish(ctx context.Context) error {
 	entry := c.State.Log.Last + 1 + uint64(ahead)
 	if c.SyncMode() == wslog.S3 {
 		entry = 0 // it is to carry no content
-	} else if c.options.Base || c.State.Log.BaseDue(ahead) && listing.Distance(newest, tree) > listing.Unseen {
+	} else if c.CheckQuota(pack.MaxRegrouped) == nil && (c.options.Base || c.State.Log.BaseDue(ahead) && listing.Distance(newest, tree) > listing.Unseen) {
 		if tree, err = scan.Regroup(ctx, c.root, c.known, tree, writer); err != nil {
 			return err
 		}
@@ -82,13 +84,15 @@ func (c *capture) finish(ctx context.Context) error {
 			return err
 		}
 		tree, inline = c.State.Newest(), nil
+	} else if err := c.add(len(inline)); err != nil {
+		return err
 	}
 
 	for _, path := range c.found.Granted {
 		c.settings.Released = append(c.settings.Released, wire.Path(path))
 	}
 	c.settings.Withdrawn = !c.State.Settings().Withdrawn && withdraws(newest, tree, c.found.Excluded)
-	proposal := &wslog.Proposal{ID: wire.NewID(), Intent: c.intent, Settings: c.settings, Platform: c.platform(), Tree: tree, Inline: inline, Base: c.options.Base}
+	proposal := &wslog.Proposal{ID: wire.NewID(), Intent: c.intent, Settings: c.settings, Platform: c.platform(), Tree: tree, Inline: inline, Base: c.options.Base, Added: c.added.Load()}
 	if depsLeftOut {
 		proposal.Platform = c.State.Lineage.Platform
 	}
@@ -96,6 +100,7 @@ func (c *capture) finish(ctx context.Context) error {
 		return err
 	}
 	c.State.Root, c.State.DepsLeftOut, c.State.Private = c.identity(), depsLeftOut, nil
+	c.State.Rescan = c.State.Rescan && c.options.SkipDeps
 	if err := c.enqueue(proposal); err != nil {
 		return err
 	}
@@ -145,12 +150,16 @@ func (c *capture) keepStamps(tree *listing.Node, always bool) error {
 	return c.folder.Save(c.State)
 }
 
-// offerStored tells the writer of all content that is known to be stored.
-func (d *Dir) offerStored(ctx context.Context, writer *pack.Writer) {
+// offerStored tells the writer of all content that is known to be stored. It returns the
+// bytes of that which no entry has counted.
+func (d *Dir) offerStored(ctx context.Context, writer *pack.Writer) (uncounted int64) {
 	spooled, _ := d.folder.Spooled() // without them, their content is only stored again
 	var group errgroup.Group
 	group.SetLimit(16)
-	for _, spare := range d.folder.Spares() {
+	for _, spare := range d.folder.Spares(d.State.Lineage.Collected) {
+		if last := spare.Pieces[len(spare.Pieces)-1].Block; spare.Attempt {
+			uncounted += last.Offset + int64(last.Length)
+		}
 		group.Go(func() error {
 			object := spare.Pieces[0].Block.Object
 			if spare.Attempt && !slices.Contains(spooled, object.Pack) {
@@ -172,12 +181,13 @@ func (d *Dir) offerStored(ctx context.Context, writer *pack.Writer) {
 	for node := range d.State.Newest().Nodes() {
 		writer.Know(node.Class, node.Pieces)
 	}
+	return uncounted
 }
 
 // upload sends a pack or, in an outage, keeps it for later. In s3 mode it is kept until
 // an archive holds its content.
 func (d *Dir) upload(ctx context.Context, p pack.Pack) error {
-	d.folder.NoteAttempt(p)
+	d.folder.NoteAttempt(d.State.Lineage.Collected, p)
 	if d.down() == nil && d.SyncMode() != wslog.S3 {
 		err := d.Log.Upload(ctx, p)
 		if err == nil || d.tolerate(ctx, err) != nil {

@@ -29,23 +29,37 @@ func (d *Dir) contact() local.Contact {
 // deliver appends the outbox to the log, in order. An outage is no error: it
 // leaves the rest waiting.
 func (d *Dir) deliver(ctx context.Context) error {
-	if len(d.State.Outbox) == 0 || d.down() != nil {
+	if d.down() != nil {
 		return nil
+	}
+	if len(d.State.Outbox) == 0 {
+		return d.tolerate(ctx, d.follow(ctx))
 	}
 	err := d.checkStore(ctx)
 	for unspooled := false; err == nil && len(d.State.Outbox) > 0; {
+		if d.outdated() {
+			err = d.follow(ctx)
+			continue
+		}
 		p := d.State.Outbox[0]
 		if err = d.place(ctx); err == nil && !unspooled && !p.Archived && p.Intent != wslog.AsRefs {
 			unspooled, err = true, d.unspool(ctx)
+		}
+		if !p.Placed && d.Log.Overtaken(ctx, d.State.Log.Collection.Entry, &err) { // so it has not been sent
+			err = d.fallBehind(ctx)
+			continue
 		}
 		if err != nil {
 			break
 		}
 		var entry *wslog.Entry
+		seen := d.Log.Collected()
 		entry, err = d.Log.Append(ctx, d.State.Log, d.parent(), d.State.Saved, p)
 		switch {
 		case errors.Is(err, wslog.ErrLost):
 			err = d.fallBehind(ctx)
+		case d.Log.Overtaken(ctx, seen, &err): // in reading who won
+			err = nil
 		case errors.Is(err, store.ErrAddOnly) && p.Intent == wslog.AsRefs && (p.Drop != nil || p.Settings.Mode != ""):
 			// It would hold up every later save, so it keeps its place and does nothing.
 			if p.Drop, p.Settings.Mode = nil, ""; len(d.State.Outbox) == 1 {
@@ -177,7 +191,7 @@ func (d *Dir) noteDropped(before, after *listing.Node) {
 	}
 	for class := range pieces {
 		if bytes[class] >= worthNoting {
-			d.folder.NoteDropped(pack.Class(class), pieces[class])
+			d.folder.NoteDropped(d.State.Lineage.Collected, pack.Class(class), pieces[class])
 		}
 	}
 }

@@ -11,6 +11,7 @@
 //   - The disk is changed only where what it holds is in the store, and is marked
 //     as restoring until the change is complete.
 //   - A listing in the log names content in an archive only if all of it is there.
+//   - Its listings name places that were good after the collection that its lineage gives.
 //   - A pending archive counts only through an entry, which any cold start gives it.
 package workdir
 
@@ -42,6 +43,8 @@ type Remote struct {
 	Make func() error
 	// Linker is set if it can make links.
 	Linker store.Linker
+	// Sweeper is set if it keeps the parts of unfinished uploads.
+	Sweeper store.Sweeper
 	// Retrying, if set, returns the store with another policy for its retries.
 	Retrying func(store.Policy) store.Store
 }
@@ -64,6 +67,8 @@ type Config struct {
 	Mode     wslog.Mode // overrides the workspace's
 	Pod      bool       // the directory is that of a running pod
 	Progress *progress.Meter
+	// CacheSize bounds the caches of all directories together. Zero is no bound.
+	CacheSize int64
 }
 
 // Dir is a directory during one operation. Save and Restore need the directory's lock.
@@ -108,6 +113,9 @@ func (d *Dir) newLog() *wslog.Log {
 
 // Close releases the directory.
 func (d *Dir) Close() {
+	if d.folder != nil && d.CacheSize > 0 && d.folder.Cache().Grown(d.CacheSize/64) {
+		d.Home.CapCaches(d.CacheSize)
+	}
 	d.root.Close()
 	d.root = -1
 }
@@ -116,11 +124,13 @@ func (d *Dir) Close() {
 // on from what this directory has seen. On damage, see wslog.Log.Load.
 func (d *Dir) Latest(ctx context.Context) (latest wslog.State, err error) {
 	if d.pinned != nil {
+		d.Log.See(*d.pinned)
 		return *d.pinned, nil
 	} else if d.stored != nil {
 		return d.stored.latest(ctx, d.Log)
 	}
 	known := d.State.Log
+	d.Log.See(known)
 	var confirm errgroup.Group
 	confirm.Go(func() error { return d.Log.Confirm(ctx, known) })
 	latest, err = d.Log.Load(ctx, known)

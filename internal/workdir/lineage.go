@@ -9,6 +9,7 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/gitview"
 	"github.com/cairn-workspaces/cairn/internal/listing"
 	"github.com/cairn-workspaces/cairn/internal/local"
+	"github.com/cairn-workspaces/cairn/internal/pack"
 	"github.com/cairn-workspaces/cairn/internal/scan"
 	"github.com/cairn-workspaces/cairn/internal/wire"
 	"github.com/cairn-workspaces/cairn/internal/wslog"
@@ -27,10 +28,15 @@ func (d *Dir) known() *listing.Node {
 	return d.State.Newest()
 }
 
+// Current reports whether the lineage's listing is as the log has it, for all that has been read.
+func (d *Dir) Current() bool {
+	return !d.State.Lineage.Rewritten && d.State.Lineage.Collected >= d.Log.Collected()
+}
+
 // Held returns the lineage's listing, for reading those that derive from it. One that
 // came from an archive is not what the log's deltas were made against.
 func (d *Dir) Held() wslog.Held {
-	if d.State.Lineage.Archived {
+	if d.State.Lineage.Archived || !d.Current() {
 		return wslog.Held{}
 	}
 	return wslog.Held{Entry: d.State.Lineage.Entry, Tree: d.State.Saved}
@@ -61,6 +67,7 @@ func (d *Dir) scanOptions(known *listing.Node, changes wslog.Settings) scan.Opti
 		options.Released = append(options.Released, string(path))
 	}
 	slices.Sort(options.Released)
+	options.Purged = settings.Purged
 	for _, path := range d.State.Private {
 		if options.Private == nil {
 			options.Private = map[string]bool{}
@@ -160,4 +167,16 @@ func (d *Dir) keepPrivate(found *scan.Result, to *listing.Node) []wire.Path {
 // Explain returns the class that the next save would give a path, and why.
 func (d *Dir) Explain(path string) (classify.Verdict, error) {
 	return scan.Explain(d.root, d.ScanOptions(), path)
+}
+
+// privateIn returns the outermost private paths below a directory.
+func privateIn(path string, dir *listing.Node) (private []wire.Path) {
+	for _, child := range dir.Children {
+		if at := listing.Join(path, child.Name); child.Class != pack.Source {
+			private = append(private, wire.Path(at))
+		} else if child.IsDir() {
+			private = append(private, privateIn(at, child)...)
+		}
+	}
+	return private
 }

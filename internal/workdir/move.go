@@ -28,6 +28,8 @@ var (
 	ErrNoPath = errors.New("no such path")
 	// ErrUnrestored means that the directory is empty, and has never held the workspace.
 	ErrUnrestored = errors.New("the directory is empty, and was never restored")
+	// ErrThinned means that deps or state were asked for that retention has taken.
+	ErrThinned = errors.New("retention has kept only its source")
 	// ErrFirst means that there is nothing before a checkpoint to go back to.
 	ErrFirst = errors.New("it is the first of its line, so nothing came before it")
 )
@@ -71,6 +73,8 @@ type Moved struct {
 	Conflicts []merge.Conflict
 	// ForeignDeps is set if deps were left alone, for being another platform's.
 	ForeignDeps bool
+	// Thinned is a checkpoint whose deps and state it needed, if retention has taken those.
+	Thinned uint64
 	// Withheld is those of the paths that are state, which was not asked for.
 	Withheld []string
 	// Rescued is a branch on which catching up put unsaved work.
@@ -96,6 +100,20 @@ type move struct {
 // Move saves what is on the disk, changes the disk, and saves that as a new
 // checkpoint. With ErrConflicts it returns the result too, and has changed nothing.
 func (d *Dir) Move(ctx context.Context, options MoveOptions) (*Moved, error) {
+	for {
+		m := &move{Dir: d, options: options}
+		moved, err := m.start(ctx)
+		if len(d.State.Outbox) > 0 || m.latest.Last == 0 || !d.Log.Overtaken(ctx, m.latest.Collection.Entry, &err) {
+			return moved, err
+		}
+		if options.Kind <= Revert && m.result.Safety != 0 { // the refs meant what they did before that checkpoint
+			options.Ref, options.Expect = fmt.Sprint(m.result.Target.Number), ""
+		}
+	}
+}
+
+func (m *move) start(ctx context.Context) (*Moved, error) {
+	d, options := m.Dir, m.options
 	if err := d.CheckRestored(); err != nil {
 		return nil, err
 	}
@@ -106,7 +124,6 @@ func (d *Dir) Move(ctx context.Context, options MoveOptions) (*Moved, error) {
 	if err := d.deliverAll(ctx); err != nil {
 		return nil, err
 	}
-	m := &move{Dir: d, options: options}
 	if waited && options.Kind == Merge && d.State.Log.Branches[options.Ref] == 0 { // this is the same merge again, after an outage
 		m.result.Checkpoint, _ = d.State.LastCheckpoint()
 		m.result.Scan, m.result.Created = new(scan.Result), true
@@ -226,6 +243,8 @@ func (m *move) run(ctx context.Context, sight *Sight) (err error) {
 	if m.over != nil && m.State.Log.Branches[wslog.Main] != m.over.Entry {
 		return ErrHeadMoved
 	}
+	// Saving may have met a collection, which the other side's places are from before.
+	m.State.Lineage.Collected = min(m.State.Lineage.Collected, m.theirVersion.Collected)
 	writer := pack.NewWriter(ctx, m.upload, m.folder.Cache())
 	defer writer.Abort()
 	if err := m.plan(ctx, m.result.Scan.Tree, writer.Lane()); err != nil {
@@ -244,6 +263,8 @@ func (m *move) checkPaths(ours *listing.Node) error {
 		switch node := cmp.Or(ours.Find(path), m.theirs.Find(path), m.base.Find(path)); {
 		case node == nil:
 			return fmt.Errorf("%w: %s is neither here nor in checkpoint %d", ErrNoPath, quoted(path), m.result.Target.Number)
+		case node.Class != pack.Source && m.result.Thinned != 0:
+			return fmt.Errorf("%w: checkpoint %d no longer has %s", ErrThinned, m.result.Thinned, quoted(path))
 		case node.Class == pack.State && !m.options.WithState:
 			m.result.Withheld = append(m.result.Withheld, path)
 		}
@@ -257,9 +278,9 @@ func (m *move) plan(ctx context.Context, ours *listing.Node, lane *pack.Lane) er
 		return err
 	}
 	text := textMerger{Dir: m.Dir, ctx: ctx, lane: lane}
-	isMerge := m.options.Kind == Merge || m.options.Kind == TakeIn
+	isMerge, whole := m.options.Kind == Merge || m.options.Kind == TakeIn, m.result.Thinned == 0
 	to, conflicts := merge.Trees(cmp.Or(m.base, ours), ours, m.theirs, merge.Rules{
-		Paths: m.options.Paths, Deps: !m.result.ForeignDeps && !m.State.DepsLeftOut, State: m.options.WithState || isMerge, Git: isMerge,
+		Paths: m.options.Paths, Deps: whole && !m.result.ForeignDeps && !m.State.DepsLeftOut, State: whole && (m.options.WithState || isMerge), Git: isMerge,
 		Now: time.Now().UnixNano(), Prefer: m.options.Prefer, Text: text.merge,
 	})
 	if text.err != nil {

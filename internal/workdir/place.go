@@ -71,10 +71,10 @@ func (d *Dir) archive(ctx context.Context, tree *listing.Node, moveIn bool) (*ws
 	if moveIn {
 		packer.Cache = d.Log.Cache
 	}
-	made := new(wslog.Archive)
+	made := &wslog.Archive{Collected: d.State.Log.Collection.Entry}
 	for i, slot := range []*wslog.Tarball{&made.Rest, &made.Deps} { // source goes before deps
 		layer := pack.RestLayer + pack.Layer(i)
-		tarball, placed, err := packer.Ensure(ctx, tree, layer, d.State.Archive, d.State.Log.Archive)
+		tarball, placed, err := packer.Ensure(ctx, tree, layer, d.State.KnownArchives()...)
 		elsewhere := func(node *listing.Node) bool {
 			return slices.ContainsFunc(node.Pieces, func(p pack.Piece) bool { return !p.IsHole() && p.Block.Object != tarball.Object })
 		}
@@ -130,6 +130,21 @@ func (d *Dir) unarchive(ctx context.Context, tree, lender *listing.Node) (*listi
 // that an entry names, and reports whether that had to be done. With end, the same
 // entry ends the directory's claim. The outbox must be empty.
 func (d *Dir) ArchiveHead(ctx context.Context, end bool) (written bool, err error) {
+	for {
+		if err := d.follow(ctx); err != nil {
+			return false, err
+		}
+		seen := d.State.Log.Collection.Entry
+		if written, err = d.archiveHead(ctx, end); !d.Log.Overtaken(ctx, seen, &err) {
+			return written, err
+		}
+		if err := d.CatchUpLog(ctx); err != nil {
+			return false, err
+		}
+	}
+}
+
+func (d *Dir) archiveHead(ctx context.Context, end bool) (written bool, err error) {
 	p := new(wslog.Proposal)
 	made, _, err := d.archive(ctx, d.State.Saved, false)
 	if named := d.State.Log.Archive; err == nil && (named == nil || named.Of != d.State.Lineage.Entry || named.Rest.Object != made.Rest.Object || named.Deps.Object != made.Deps.Object) {

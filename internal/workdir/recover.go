@@ -14,6 +14,7 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/local"
 	"github.com/cairn-workspaces/cairn/internal/pack"
 	"github.com/cairn-workspaces/cairn/internal/scan"
+	"github.com/cairn-workspaces/cairn/internal/store"
 	"github.com/cairn-workspaces/cairn/internal/wire"
 	"github.com/cairn-workspaces/cairn/internal/wslog"
 )
@@ -78,13 +79,29 @@ func (d *Dir) recover(ctx context.Context, marker *wslog.Pending, author gitview
 		if err != nil {
 			return nil, err
 		}
+		var entry *wslog.Entry
 		p, err := writer.proposalOf(ctx, left, author)
-		if err != nil {
-			return nil, err
+		if err == nil {
+			entry, err = d.Log.Append(ctx, latest, writer.State.Lineage, writer.State.Saved, p)
 		}
-		entry, err := d.Log.Append(ctx, latest, writer.State.Lineage, writer.State.Saved, p)
-		if last = latest.Last + 1; !errors.Is(err, wslog.ErrLost) {
+		if last = latest.Last + 1; errors.Is(err, wslog.ErrLost) || d.Log.Overtaken(ctx, latest.Collection.Entry, &err) {
+			continue
+		}
+		// Its writer could not know that a tarball which it used again had been retired. That has
+		// been in an earlier archive, so only what is in its other one can be new.
+		damage, blamed := errors.AsType[*pack.Damage](err)
+		if !blamed || !errors.Is(err, store.ErrNotFound) || marker.Archive.Collected >= latest.Collection.Entry {
 			return entry, err
+		}
+		switch last = 0; {
+		case damage.Object == marker.Archive.Rest.Object:
+			return nil, nil
+		case damage.Object == marker.Archive.Deps.Object:
+			marker.Archive.Deps, marker.Archive.Partial = wslog.Tarball{}, true
+		case marker.Whole != nil:
+			marker.Whole = nil
+		default:
+			return nil, err
 		}
 	}
 }
@@ -153,6 +170,7 @@ func (d *Dir) proposalOf(ctx context.Context, marker *wslog.Pending, author gitv
 		}
 		p.Tree = listing.Overlay(tree, deps)
 	}
+	p.Tree = listing.Without(p.Tree, d.State.Log.Settings.Purged)
 	row := wslog.Checkpoint{Message: "Work recovered from an archive", Automatic: true}
 	if marker.Row != nil {
 		p.Intent, row = wslog.AsCheckpoint, *marker.Row
@@ -160,7 +178,8 @@ func (d *Dir) proposalOf(ctx context.Context, marker *wslog.Pending, author gitv
 	if err := d.describeLike(ctx, p, row, author); err != nil {
 		return nil, err
 	}
-	lasts := !marker.Archive.Partial && marker.Slot == (wire.ID{}) // a slot will be written again
+	// A slot will be written again, and a collection may have retired any other tarball.
+	lasts := !marker.Archive.Partial && marker.Slot == (wire.ID{}) && marker.Archive.Collected == d.State.Log.Collection.Entry
 	switch {
 	case d.SyncMode() != wslog.S3 || !lasts:
 		p.Tree, err = d.unarchive(ctx, p.Tree, d.State.Saved)

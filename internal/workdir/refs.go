@@ -39,10 +39,22 @@ func (d *Dir) CatchUpLog(ctx context.Context) (err error) {
 		return err
 	}
 	latest, err := d.Latest(ctx)
-	if err == nil {
-		d.State.Log, d.State.Contact = latest, d.contact()
+	if err != nil {
+		return err
 	}
-	return err
+	d.State.Log, d.State.Contact = latest, d.contact()
+	return d.follow(ctx)
+}
+
+// Learn is CatchUpLog for a change that was made without the directory, which it then remembers.
+func (d *Dir) Learn(ctx context.Context) error {
+	if !d.State.HasLineage() {
+		return nil
+	}
+	if err := d.CatchUpLog(ctx); err != nil {
+		return err
+	}
+	return d.folder.Save(d.State)
 }
 
 // Tag tags a checkpoint of State.Log, and returns the tag as it was made. Making the
@@ -106,7 +118,12 @@ func (d *Dir) Drop(ctx context.Context, branch string) (last wslog.Checkpoint, o
 
 // SetMode sets the workspace's mode, which must exist.
 func (d *Dir) SetMode(ctx context.Context, mode wslog.Mode) (outage, err error) {
-	return d.propose(ctx, &wslog.Proposal{Settings: wslog.Settings{Mode: mode}})
+	return d.Set(ctx, wslog.Settings{Mode: mode})
+}
+
+// Set changes the settings of the workspace, which must exist.
+func (d *Dir) Set(ctx context.Context, changes wslog.Settings) (outage, err error) {
+	return d.propose(ctx, &wslog.Proposal{Settings: changes})
 }
 
 // Rebind makes the directory go on in another store, which holds all of State.Log.

@@ -80,6 +80,10 @@ func (d *Dir) Restore(ctx context.Context, options RestoreOptions) (*Restored, e
 	}
 	r := &restore{Dir: d, options: options}
 	result, err := r.run(ctx)
+	for r.result.Log.Last != 0 && d.Log.Overtaken(ctx, r.result.Log.Collection.Entry, &err) {
+		r = &restore{Dir: d, options: options}
+		result, err = r.run(ctx)
+	}
 	if damage, found := errors.AsType[*pack.Damage](err); found && damage.Object.Layer != 0 && r.result.FromArchive {
 		r = &restore{Dir: d, options: options, distrustArchive: true}
 		r.warnf("the archive is damaged, so the log was restored: %v", damage)
@@ -95,6 +99,9 @@ func (r *restore) run(ctx context.Context) (*Restored, error) {
 	}
 	if r.result.Version.Entry == 0 {
 		return &r.result, d.remember()
+	}
+	if err := d.followTo(ctx, r.result.Log); err != nil {
+		return nil, err
 	}
 	if err := r.scanDisk(ctx); err != nil {
 		return nil, err
@@ -234,6 +241,9 @@ func (r *restore) scanOptions(known *listing.Node) scan.Options {
 func (r *restore) from() *listing.Node { return r.visible(r.found.Tree) }
 
 func (r *restore) visible(tree *listing.Node) *listing.Node {
+	if r.result.Version.Thinned {
+		return listing.Source(tree, nil, nil)
+	}
 	if r.result.DepsLeftOut {
 		return withoutDeps(tree)
 	}
@@ -250,6 +260,9 @@ func (r *restore) record(to *listing.Node, changed bool) error {
 	}
 	listing.Restamp(r.tree, to)
 	private := r.keepPrivate(r.found, to)
+	if r.result.Version.Thinned {
+		private = append(private, privateIn("", r.found.Tree)...)
+	}
 	r.standOn(r.result.Log, r.result.Version, r.tree, r.marked)
 	r.State.Unsynced, r.State.DepsLeftOut, r.State.Private = unsynced, r.result.DepsLeftOut, private
 	if err := errors.Join(r.remember(), r.folder.Rewrite(r.State)); err != nil {

@@ -1,6 +1,7 @@
 package workdir
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,6 +69,16 @@ type Saved struct {
 // Save captures the disk and appends it to the log. If the store is out of reach,
 // the capture waits in the outbox.
 func (d *Dir) Save(ctx context.Context, options SaveOptions) (*Saved, error) {
+	saved, err := d.save(ctx, options)
+	// A turn does not read the log first, so it may have failed for what has changed since.
+	if known := d.State.Log.Last; len(d.State.Outbox) == 0 && (errors.Is(err, ErrQuota) || d.Log.Overtaken(ctx, d.State.Lineage.Collected, &err)) &&
+		d.CatchUpLog(ctx) == nil && d.State.Log.Last > known {
+		return d.save(ctx, options)
+	}
+	return saved, err
+}
+
+func (d *Dir) save(ctx context.Context, options SaveOptions) (*Saved, error) {
 	if err := d.CheckRestored(); err != nil {
 		return nil, err
 	}
@@ -129,15 +140,27 @@ func (d *Dir) prepare(ctx context.Context) error {
 		return err
 	}
 	d.folder.Sweep(d.State)
-	if d.State.Moving {
-		return d.finishMove(ctx)
+	for d.State.Moving {
+		err := d.finishMove(ctx)
+		if !d.Log.Overtaken(ctx, d.State.Lineage.Collected, &err) {
+			return err
+		}
+		// What it was to bring has moved. Its entry is sent only once it is on the disk.
+		if err = nil; !d.outdated() {
+			err = d.fallBehind(ctx)
+		}
+		if err = cmp.Or(err, d.follow(ctx)); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
 // start walks the disk against its lineage or, if it has none, against the head.
 func (c *capture) start(ctx context.Context) (err error) {
-	c.known = c.Dir.known()
+	if c.known = c.Dir.known(); c.State.Rescan {
+		c.options.Narrow.Hints = nil
+	}
 	if c.scanner, err = c.walkOwn(ctx, c.scanOptions()); c.scanner != nil || err != nil {
 		return err
 	}

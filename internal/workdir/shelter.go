@@ -50,8 +50,9 @@ func (d *Dir) Shelter(config Config) (*Shelter, error) {
 		return nil, nil
 	}
 	host, _ := os.Hostname()
-	s := &Shelter{tree: state.Newest(), known: []*wslog.Archive{state.Archive, state.Log.Archive}, log: d.newLog(), root: string(d.Root), marker: wslog.Pending{
+	s := &Shelter{tree: state.Newest(), known: state.KnownArchives(), log: d.newLog(), root: string(d.Root), marker: wslog.Pending{
 		Writer: host, Last: state.Log.Last, LastID: state.Log.LastID, Parent: state.Lineage.Entry, Branch: state.Lineage.Branch, Claim: d.parent().Claim, Holder: state.Holds,
+		Archive: wslog.Archive{Collected: state.Log.Collection.Entry},
 	}}
 	s.log.Archives = cmp.Or(config.Archives.Store, config.Remote.Store)
 	s.sameDeps = !slices.ContainsFunc(state.Outbox, func(p *wslog.Proposal) bool {

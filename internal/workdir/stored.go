@@ -1,6 +1,7 @@
 package workdir
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -60,6 +61,7 @@ type Stored struct {
 func (s *Stored) Log() *wslog.Log {
 	log := wslog.New(&pack.Reader{Store: s.fleet.cached, Archives: s.fleet.Archives.Store, Workspace: s.name})
 	log.Trees = s.fleet.trees
+	log.See(s.known())
 	return log
 }
 
@@ -90,6 +92,7 @@ func (s *Stored) Latest(ctx context.Context) (wslog.State, error) { return s.lat
 func (s *Stored) latest(ctx context.Context, log *wslog.Log) (state wslog.State, err error) {
 	const oneByOne = 3 // then a listing says how many more there are
 	state = s.known()
+	defer func() { log.See(state) }()
 	for probes := 0; state.Last != 0 && probes < oneByOne; probes++ {
 		entry, err := log.Entry(ctx, state.Last+1)
 		if errors.Is(err, store.ErrNotFound) {
@@ -129,6 +132,9 @@ func (f *Fleet) HasEntry(ctx context.Context, workspace string, number uint64) (
 // wslog.Log.Admit. One whose number is taken fails with store.ErrExists.
 func (s *Stored) Accept(ctx context.Context, number uint64, data []byte, trusted bool) (before, after wslog.State, err error) {
 	log, name := s.Log(), pack.Object{Entry: number}.Name(s.name)
+	if entry, err := wslog.Decode(data, number); trusted && (errors.Is(err, wslog.ErrDeleted) || err == nil && (entry.Stub || entry.Collects())) {
+		return before, after, s.acceptUnchecked(ctx, number, data)
+	}
 	// An entry that follows the one known here needs no request but its own creation.
 	if before = s.known(); number > before.Last+1 {
 		if before, err = s.latest(ctx, log); err != nil {
@@ -149,4 +155,15 @@ func (s *Stored) Accept(ctx context.Context, number uint64, data []byte, trusted
 		s.learn(after)
 	}
 	return before, after, err
+}
+
+// acceptUnchecked creates an entry that needs no state before it: that may be damaged, or
+// be only stubs while the workspace is being moved here.
+func (s *Stored) acceptUnchecked(ctx context.Context, number uint64, data []byte) error {
+	if number > 1 {
+		if follows, err := s.fleet.HasEntry(ctx, s.name, number-1); !follows {
+			return cmp.Or(err, wslog.ErrReplaced)
+		}
+	}
+	return s.fleet.Remote.Create(ctx, pack.Object{Entry: number}.Name(s.name), data)
 }

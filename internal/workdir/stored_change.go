@@ -19,7 +19,7 @@ import (
 // appending what a directory there would have. Its "disk" is the head's listing.
 
 // ErrNew means that a workspace has no checkpoint yet.
-var ErrNew = errors.New("the workspace has no checkpoint yet")
+var ErrNew = wslog.ErrNew
 
 // mostRaces bounds how often a change is planned again because another writer was first.
 const mostRaces = 20

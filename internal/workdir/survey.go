@@ -23,7 +23,13 @@ func (m *move) survey(ctx context.Context) (*Sight, error) {
 	})
 	sight, err := m.Look(ctx, latest)
 	loading.Wait()
-	return sight, cmp.Or(loadErr, err)
+	if err = cmp.Or(loadErr, err); err != nil || !sight.HasLineage || m.latest.Collection.Entry <= m.State.Lineage.Collected {
+		return sight, err
+	}
+	if err := m.followTo(ctx, m.latest); err != nil {
+		return nil, err
+	}
+	return m.survey(ctx)
 }
 
 func (m *move) loadSides(ctx context.Context) error {
@@ -64,6 +70,9 @@ func (m *move) loadSides(ctx context.Context) error {
 	}
 	own := m.Held()
 	version, theirs, err := m.Log.Tree(ctx, to, own)
+	if m.result.Thinned = 0; version.Thinned {
+		m.result.Thinned = version.Checkpoint.Number
+	}
 	if m.theirVersion, m.theirs = version, theirs; err == nil && from != 0 {
 		if from != own.Entry {
 			own = wslog.Held{Entry: to, Tree: theirs}
@@ -71,6 +80,10 @@ func (m *move) loadSides(ctx context.Context) error {
 		var ancestor wslog.Version
 		ancestor, m.base, err = m.Log.Tree(ctx, from, own)
 		m.mergedBefore = m.branch != nil && ancestor.Branch == ref
+		// A merge can do without: it then takes what only one side has, and keeps what differs.
+		if ancestor.Thinned && m.options.Kind == Revert {
+			m.result.Thinned = ancestor.Checkpoint.Number
+		}
 	}
 	m.result.ForeignDeps = err == nil && (m.State.DepsLeftOut || !compatible(m.platform(), version.Platform)) && hasDeps(theirs)
 	return err

@@ -16,8 +16,12 @@ import (
 // later bases can share. It must not pass maxDelta.
 const maxRecords = 256 << 10
 
-// ErrLost means that another writer created the entry first.
-var ErrLost = errors.New("another writer appended to the log first")
+var (
+	// ErrLost means that another writer created the entry first.
+	ErrLost = errors.New("another writer appended to the log first")
+	// ErrCollected means that a proposal names places from before the newest collection.
+	ErrCollected = errors.New("the workspace was collected meanwhile")
+)
 
 // Intent is what a proposal is meant to become.
 type Intent string
@@ -64,6 +68,10 @@ type Proposal struct {
 	Base bool `json:"base,omitempty"`
 	// Placed is set once Tree says where its content will stay. No entry is sent before.
 	Placed bool `json:"placed,omitempty"`
+	// Emptied is set once nothing expects its Inline any more, which is then left out.
+	Emptied bool `json:"emptied,omitempty"`
+	// Added is as in Entry.
+	Added int64 `json:"added,omitempty"`
 
 	Tree *listing.Node `json:"-"`
 	// Inline is the blocks that Tree expects at HeaderSize in the entry.
@@ -91,10 +99,18 @@ type BranchHead struct {
 // ever will.
 func (l *Log) Append(ctx context.Context, state State, parent Version, from *listing.Node, p *Proposal) (*Entry, error) {
 	entry := decide(state, parent, p)
+	if newest := state.Collection.Entry; entry.Save != nil && parent.Entry != 0 && parent.Collected < newest || p.Archive != nil && p.Archive.Collected < newest {
+		return nil, ErrCollected
+	}
 	data, err := l.build(ctx, entry, state, parent, from, p)
 	if err != nil {
 		return nil, err
 	}
+	return l.create(ctx, entry, data)
+}
+
+// create stores an entry, or finds that it was stored before.
+func (l *Log) create(ctx context.Context, entry *Entry, data []byte) (*Entry, error) {
 	switch err := l.Store.Create(ctx, l.name(entry.Number), data); {
 	case err == nil:
 		l.remember(entry, data)
@@ -102,20 +118,21 @@ func (l *Log) Append(ctx context.Context, state State, parent Version, from *lis
 	case !errors.Is(err, store.ErrExists):
 		return nil, err
 	}
-	if entry, err = l.Entry(ctx, entry.Number); err != nil {
+	found, err := l.Entry(ctx, entry.Number)
+	if err != nil {
 		return nil, err
 	}
-	if entry.ID != p.ID {
+	if found.ID != entry.ID {
 		return nil, ErrLost
 	}
-	return entry, nil
+	return found, nil
 }
 
 // build gives an entry its listing, makes it a base if one is due, and returns its bytes.
 func (l *Log) build(ctx context.Context, entry *Entry, state State, parent Version, from *listing.Node, p *Proposal) ([]byte, error) {
 	base, listed := p.Base || state.BaseDue(0), entry.Save != nil && !p.Archived
 	if listed {
-		if base = base || parent.Entry == 0 || parent.Archived || len(parent.Chain) >= baseEvery; !base {
+		if base = base || parent.Entry == 0 || parent.Archived || parent.Rewritten || len(parent.Chain) >= baseEvery; !base {
 			entry.Records = listing.Encode(from, p.Tree, listing.Stored)
 			base = len(entry.Records) > maxRecords
 		}
@@ -139,13 +156,8 @@ func (l *Log) build(ctx context.Context, entry *Entry, state State, parent Versi
 	lane := writer.Lane()
 	if listed {
 		writer.Know(pack.Meta, gathered(parent.Shards))
-		for records := range listing.Shards(p.Tree, listing.Stored) {
-			shard, err := lane.Put(pack.Meta, false, sha256.Sum256(records), records)
-			if err != nil {
-				return nil, err
-			}
-			entry.Save.Shards = append(entry.Save.Shards, shard)
-			lane.Flush() // a block for each, as they are replaced one by one
+		if entry.Save.Shards, err = putShards(lane, p.Tree); err != nil {
+			return nil, err
 		}
 	}
 	if err := after.turnPage(lane); err != nil {
@@ -156,6 +168,23 @@ func (l *Log) build(ctx context.Context, entry *Entry, state State, parent Versi
 		return nil, err
 	}
 	return entry.encode(p.Inline, inline)
+}
+
+func putShards(lane *pack.Lane, tree *listing.Node) (shards []pack.Piece, _ error) {
+	for records := range listing.Shards(tree, listing.Stored) {
+		shard, err := putAlone(lane, records)
+		if err != nil {
+			return nil, err
+		}
+		shards = append(shards, shard)
+	}
+	return shards, nil
+}
+
+// putAlone gives content a block of its own, as it is read or replaced apart from its neighbours.
+func putAlone(lane *pack.Lane, content []byte) (pack.Piece, error) {
+	defer lane.Flush()
+	return lane.Put(pack.Meta, false, sha256.Sum256(content), content)
 }
 
 // gathered returns the shards that may stay where they are.

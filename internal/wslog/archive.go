@@ -30,6 +30,9 @@ type Archive struct {
 	Partial bool    `json:"partial,omitempty"`
 	// Of is the entry of the save that it holds. It is zero until an entry names it.
 	Of uint64 `json:"of,omitempty"`
+	// Collected is the newest collection that its writer knew of. A later one may have
+	// retired its tarballs, unless an entry named them first.
+	Collected uint64 `json:"collected,omitempty"`
 }
 
 // Tarball is one layer of an archive.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -32,6 +33,9 @@ func (l *Log) Follow(ctx context.Context, state State, entry *Entry) (State, err
 	delta.State = nil
 	after, err := state.After(&delta)
 	switch base := entry.State; {
+	case entry.Collects() && err == nil: // it has its own rows, and counts anew
+		after.Collection, after.Stored, after.Archive, after.Pages, after.Recent = base.Collection, base.Stored, base.Archive, base.Pages, base.Recent
+		return *base, l.sumsUp(ctx, *base, after)
 	case base != nil && err == nil:
 		return *base, l.sumsUp(ctx, *base, after)
 	case base != nil:
@@ -65,6 +69,9 @@ func summary(s State) []byte {
 // state after it. Unless the writer is trusted, the entry must leave every ref's work in reach.
 func (l *Log) Admit(ctx context.Context, state State, data []byte, trusted bool) (State, error) {
 	entry, err := Decode(data, state.Last+1)
+	if errors.Is(err, ErrDeleted) {
+		err = fmt.Errorf("%w, and this would delete the workspace", store.ErrAddOnly)
+	}
 	if err != nil {
 		return state, err
 	}
@@ -86,6 +93,12 @@ func (l *Log) onlyAdds(ctx context.Context, state State, entry *Entry) error {
 	forbid := func(what string) error { return fmt.Errorf("%w, and this would %s", store.ErrAddOnly, what) }
 	if mode := entry.Settings.Mode; mode != "" && mode != state.Settings.Mode && state.Last != 0 {
 		return forbid("set the mode")
+	}
+	if what := entry.Settings.forAdmin(); what != "" {
+		return forbid(what)
+	}
+	if entry.Collects() {
+		return forbid("collect")
 	}
 	if naming := entry.Name; naming != nil {
 		if number, taken := state.Named(naming.Name); taken && number != naming.Checkpoint || shadows(naming.Name) {

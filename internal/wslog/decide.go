@@ -6,7 +6,7 @@ import "fmt"
 // of who may move a branch.
 func decide(state State, parent Version, p *Proposal) *Entry {
 	row := p.Checkpoint
-	entry := &Entry{Number: state.Last + 1, ID: p.ID, Previous: state.LastID, Time: row.Time, Checkpoints: state.Checkpoints, Settings: p.Settings, Recovers: p.Recovers, Covers: p.Covers}
+	entry := &Entry{Number: state.Last + 1, ID: p.ID, Previous: state.LastID, Time: row.Time, Checkpoints: state.Checkpoints, Settings: p.Settings, Recovers: p.Recovers, Covers: p.Covers, Added: p.Added}
 	if state.Last != 0 && parent.Branch == "" && p.Intent != AsRefs {
 		entry.Settings = Settings{} // a stranger has no say in them
 	}

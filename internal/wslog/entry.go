@@ -11,6 +11,9 @@
 //     the newest entries says which to fetch.
 //   - A save goes on a branch only if it was made from that branch's head, and on
 //     main only if its writer has seen the newest claim.
+//   - A collection rewrites all entries before it, and may move any content. An entry
+//     names only places that its writer knows to be good since the newest collection.
+//   - An entry's name is never freed. It becomes a stub, or a tombstone.
 //
 // docs/format.md gives the bytes.
 package wslog
@@ -38,6 +41,7 @@ const (
 
 	// maxDelta bounds the records that a reader takes from one entry.
 	maxDelta = 1 << 20
+	maxAdded = 1 << 48
 	maxBody  = binary.MaxVarintLen32 + maxDescription + maxDelta
 )
 
@@ -66,8 +70,18 @@ type Entry struct {
 	Recovers wire.ID   `json:"recovers,omitzero"`
 	Covers   []wire.ID `json:"covers,omitempty"`
 
+	// Added is the bytes of content that its writer stored for it.
+	Added int64 `json:"added,omitempty"`
+
+	// Stub marks all that is left of an entry that a collection has rewritten, and
+	// Deleted a tombstone.
+	Stub    bool `json:"stub,omitempty"`
+	Deleted bool `json:"deleted,omitempty"`
+
 	Records []byte `json:"-"` // a save's changes to its parent's listing
 	Size    int    `json:"-"`
+	// Rewritten is the entry of the collection that it was read from, if any.
+	Rewritten uint64 `json:"-"`
 }
 
 // Save moves a branch to a new listing.
@@ -83,6 +97,8 @@ type Save struct {
 	Archived bool `json:"archived,omitempty"`
 	// Holder is the entry of the claim that its writer made, if that is a pod.
 	Holder uint64 `json:"holder,omitempty"`
+	// Thinned is set once retention has taken its deps and state or, of an autosave, all of it.
+	Thinned bool `json:"thinned,omitempty"`
 
 	// A checkpoint has its row, and the bytes of its commit if that is new. An
 	// autosave has only the entry of the checkpoint that it follows.
@@ -93,6 +109,15 @@ type Save struct {
 	Pushed []pack.Piece `json:"pushed,omitempty"`
 	// Large is the LFS objects that those commits name, and that no checkpoint's view has.
 	Large []Large `json:"large,omitempty"`
+}
+
+// Outside returns the content that a save has outside its listing.
+func (s *Save) Outside() []pack.Piece {
+	pieces := slices.Clip(s.Pushed)
+	for _, large := range s.Large {
+		pieces = append(pieces, large.Pieces...)
+	}
+	return pieces
 }
 
 // Large is the content of an LFS object. Its pieces are source.
@@ -131,16 +156,6 @@ type Tag struct {
 	Light  bool   `json:"light,omitempty"`
 }
 
-// Settings belong to the workspace, so that all of its writers agree on them.
-type Settings struct {
-	Released     []wire.Path `json:"released,omitempty"` // in byte order
-	LFSThreshold int64       `json:"lfs_threshold,omitempty"`
-	Mode         Mode        `json:"mode,omitempty"`
-	// Withdrawn is set once a source file has become private. From then on a pack of
-	// source may hold bytes that a fork must not get.
-	Withdrawn bool `json:"withdrawn,omitempty"`
-}
-
 // Platform is where a save's dependencies were installed.
 type Platform struct {
 	OS   string    `json:"os"`
@@ -161,6 +176,9 @@ type Checkpoint struct {
 	Commit wire.GitID `json:"commit"`
 	Tree   wire.GitID `json:"tree"`
 	View   int        `json:"view"` // the version of the git view's rules
+	// Replaces is the ids that its commit had before each purge.
+	Replaces []wire.GitID `json:"replaces,omitempty"`
+	Thinned  bool         `json:"thinned,omitempty"` // as in its Save
 
 	Name      string            `json:"name,omitempty"`
 	Message   string            `json:"message"`
@@ -194,6 +212,9 @@ func (s Size) After(old, now *listing.Node) Size {
 	return s
 }
 
+// Collects reports whether the entry is a collection.
+func (e *Entry) Collects() bool { return e.State != nil && e.State.Collection.Entry == e.Number }
+
 // IsBase reports whether an entry of that size is a base.
 func IsBase(size int64) bool { return size%2 == 1 }
 
@@ -202,8 +223,8 @@ func (e *Entry) header() []byte {
 	return append(binary.LittleEndian.AppendUint64(header, e.Number), e.ID[:]...)
 }
 
-// encode returns the entry's bytes, with blocks of content after the header.
-func (e *Entry) encode(blocks ...[]byte) ([]byte, error) {
+// body returns the entry's JSON and its records.
+func (e *Entry) body() ([]byte, error) {
 	description, err := json.Marshal(e)
 	if err != nil {
 		return nil, err
@@ -211,9 +232,18 @@ func (e *Entry) encode(blocks ...[]byte) ([]byte, error) {
 	if checkJSON(description) != nil {
 		return nil, ErrTooLarge
 	}
+	return append(wire.AppendBytes(nil, description), e.Records...), nil
+}
+
+// encode returns the entry's bytes, with blocks of content after the header.
+func (e *Entry) encode(blocks ...[]byte) ([]byte, error) {
+	body, err := e.body()
+	if err != nil {
+		return nil, err
+	}
 	data := slices.Concat(append([][]byte{e.header()}, blocks...)...)
 	bodyAt := len(data)
-	data = pack.AppendFrame(data, append(wire.AppendBytes(nil, description), e.Records...))
+	data = pack.AppendFrame(data, body)
 	if IsBase(int64(len(data)+trailerSize)) != (e.State != nil) {
 		data = append(data, 0)
 	}
@@ -247,15 +277,25 @@ func Decode(data []byte, number uint64) (*Entry, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := e.readBody(body); err != nil {
+		return nil, err
+	}
+	if e.Deleted {
+		return nil, ErrDeleted
+	}
+	return e, nil
+}
+
+func (e *Entry) readBody(body []byte) error {
 	d := wire.NewDecoder(body)
 	if err := decodeJSON(d.Bytes(maxDescription), e); err != nil {
-		return nil, wire.Corruptf("entry %d does not parse: %w", number, err)
+		return wire.Corruptf("entry %d does not parse: %w", e.Number, err)
 	}
 	e.Records = body[len(body)-d.Left():]
 	if problem := e.problem(); problem != "" {
-		return nil, wire.Corruptf("entry %d %s", number, problem)
+		return wire.Corruptf("entry %d %s", e.Number, problem)
 	}
-	return e, nil
+	return nil
 }
 
 // problem says what is wrong with an entry that was read, if anything is.
@@ -263,10 +303,13 @@ func (e *Entry) problem() string {
 	if IsBase(int64(e.Size)) != (e.State != nil) {
 		return "has the size of another kind of entry"
 	}
-	if e.Number == 1 && e.State == nil {
+	if e.Number == 1 && e.State == nil && !e.Stub && !e.Deleted && e.Rewritten == 0 {
 		return "is the first, and no base"
 	}
-	if len(e.Records) > maxDelta || e.Settings.LFSThreshold < 0 || !e.Settings.Mode.Valid() {
+	if e.Rewritten != 0 && (e.Stub || e.Deleted) || e.Rewritten == 0 && e.Save != nil && e.Save.Thinned {
+		return "is of a kind that does not belong there"
+	}
+	if len(e.Records) > maxDelta || !e.Settings.valid() || e.Added < 0 || e.Added > maxAdded {
 		return "is outside the limits"
 	}
 	if e.State != nil && (e.State.Last != e.Number || e.State.LastID != e.ID || e.State.Base != e.Number || !e.State.valid()) {
@@ -301,8 +344,7 @@ func (e *Entry) problem() string {
 		return "has an impossible chain"
 	case save.Archived && (e.Archive == nil || len(save.Chain)+len(save.Shards) > 0):
 		return "has no archive to hold its listing"
-	case !validPieces(save.Pushed) || !validPieces(save.Shards) || repeats(save.Shards),
-		slices.ContainsFunc(save.Large, func(large Large) bool { return !validPieces(large.Pieces) }):
+	case !validPieces(save.Outside()) || !validPieces(save.Shards) || repeats(save.Shards):
 		return "has a shard twice, or outside the limits"
 	case row == nil && (save.Follows == 0 || save.Follows >= e.Number):
 		return "follows no checkpoint"

@@ -2,7 +2,6 @@ package wslog
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"slices"
 
@@ -28,7 +27,7 @@ func (s *State) turnPage(lane *pack.Lane) error {
 	if err != nil || count < pageRows && len(rows) < pageBytes {
 		return err
 	}
-	piece, err := lane.Put(pack.Meta, false, sha256.Sum256(rows), rows)
+	piece, err := putAlone(lane, rows)
 	s.Pages = append(slices.Clip(s.Pages), Page{First: s.Recent[0].Number, Count: uint64(count), Piece: piece})
 	s.Recent = s.Recent[count:]
 	return err

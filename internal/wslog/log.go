@@ -2,13 +2,16 @@ package wslog
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"path"
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -24,6 +27,12 @@ var (
 	// ErrReplaced means that the store lacks an entry that it once had, or has
 	// another in its place.
 	ErrReplaced = errors.New("the store no longer holds the history that this directory knows")
+	// ErrNew means that a workspace has no entry.
+	ErrNew = errors.New("the workspace has no checkpoint yet")
+	// ErrDeleted means that the workspace has been erased.
+	ErrDeleted = errors.New("the workspace has been deleted")
+	// errStub is for an entry that a collection has rewritten.
+	errStub = wire.Corruptf("it is a stub, and no collection has its entry")
 	// ErrTooLarge means that an entry would be past the format's limits.
 	ErrTooLarge = fmt.Errorf("the workspace's names, branches and settings take more than %d MiB", maxDescription>>20)
 )
@@ -34,6 +43,7 @@ type Log struct {
 	*pack.Reader
 	Trees   *Trees   // may be nil
 	entries sync.Map // number to *Entry
+	newest  atomic.Pointer[collected]
 }
 
 // New returns the log of the reader's workspace.
@@ -83,12 +93,30 @@ func (l *Log) Read(ctx context.Context, number uint64) (*Entry, []byte, error) {
 	return entry, data, l.Damaged(pack.Object{Entry: number}, err)
 }
 
-// Entry returns an entry that must exist. Its content is then read from memory.
+// Entry returns an entry that must exist, as the newest collection that the log has seen
+// rewrote it, or else as it was stored.
 func (l *Log) Entry(ctx context.Context, number uint64) (*Entry, error) {
+	if number >= l.Collected() {
+		entry, err := l.stored(ctx, number)
+		if !errors.Is(err, errStub) {
+			return entry, err
+		}
+		if _, failure := l.Load(ctx, State{}); failure != nil || number >= l.Collected() {
+			return nil, cmp.Or(failure, err)
+		}
+	}
+	return l.rewritten(ctx, number)
+}
+
+// stored returns an entry as it was stored. Its content is then read from memory.
+func (l *Log) stored(ctx context.Context, number uint64) (*Entry, error) {
 	if entry, known := l.entries.Load(number); known {
 		return entry.(*Entry), nil
 	}
 	entry, data, err := l.Read(ctx, number)
+	if err == nil && entry.Stub {
+		err = l.Damaged(pack.Object{Entry: number}, errStub)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -102,37 +130,75 @@ func (l *Log) remember(entry *Entry, data []byte) {
 }
 
 // Forget drops the entries that were read, to bound a long operation's memory.
-func (l *Log) Forget() {
-	l.entries.Range(func(number, _ any) bool {
-		l.Release(pack.Object{Entry: number.(uint64)})
-		l.entries.Delete(number)
+func (l *Log) Forget() { l.forgetBefore(pack.MaxEntry + 1) }
+
+func (l *Log) forgetBefore(first uint64) {
+	l.entries.Range(func(key, _ any) bool {
+		if number := key.(uint64); number < first {
+			l.Release(pack.Object{Entry: number})
+			l.entries.Delete(number)
+		}
 		return true
 	})
 }
 
 // fetch gets entries at once. One that fails is nil, and the error is the first such.
 func (l *Log) fetch(ctx context.Context, numbers []uint64) ([]*Entry, error) {
+	entries, failures := fetchWith(ctx, l.Entry, numbers)
+	return entries, cmp.Or(failures...)
+}
+
+// Walk yields the entries from first to last, which it reads ahead, in bounded memory.
+// With an error the entry has only its number.
+func (l *Log) Walk(ctx context.Context, first, last uint64) iter.Seq2[*Entry, error] {
+	return func(yield func(*Entry, error) bool) {
+		for numbers := range slices.Chunk(span(first, last), baseEvery) {
+			l.forgetBefore(numbers[0] - min(numbers[0], baseEvery)) // the rest may be in a chain
+			entries, failures := fetchWith(ctx, l.Entry, numbers)
+			for i, entry := range entries {
+				if !yield(cmp.Or(entry, &Entry{Number: numbers[i]}), failures[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func span(first, last uint64) (numbers []uint64) {
+	for number := first; number <= last; number++ {
+		numbers = append(numbers, number)
+	}
+	return numbers
+}
+
+func fetchWith(ctx context.Context, get func(context.Context, uint64) (*Entry, error), numbers []uint64) ([]*Entry, []error) {
 	entries, failures := make([]*Entry, len(numbers)), make([]error, len(numbers))
 	var group errgroup.Group
 	group.SetLimit(baseEvery + 1)
 	for i, number := range numbers {
 		group.Go(func() error {
-			entries[i], failures[i] = l.Entry(ctx, number)
+			entries[i], failures[i] = get(ctx, number)
 			return nil
 		})
 	}
 	_ = group.Wait()
-	if i := slices.IndexFunc(failures, func(err error) bool { return err != nil }); i >= 0 {
-		return entries, failures[i]
-	}
-	return entries, nil
+	return entries, failures
 }
 
 // Load returns the workspace's present state, with one listing and one round of
 // reads. It is the zero State only if the store says that there is no entry.
 //
 // If an entry is damaged, Load returns the error and the state before that entry.
-func (l *Log) Load(ctx context.Context, known State) (State, error) { return l.load(ctx, known, 0) }
+func (l *Log) Load(ctx context.Context, known State) (state State, err error) {
+	const tries = 3
+	for range tries { // a stub is a sign that a collection came after the listing
+		if state, err = l.load(ctx, known, 0); !errors.Is(err, errStub) {
+			break
+		}
+	}
+	l.See(state)
+	return state, err
+}
 
 func (l *Log) load(ctx context.Context, known State, below uint64) (State, error) {
 	listed, err := l.List(ctx, below, baseEvery+1)
@@ -150,16 +216,15 @@ func (l *Log) load(ctx context.Context, known State, below uint64) (State, error
 		state, first = known, known.Last+1
 	case first == 0 || newest-first > baseEvery:
 		// A newer format may mark its bases in another way.
-		if _, err = l.Entry(ctx, newest); err == nil {
+		if _, err = l.stored(ctx, newest); err == nil {
 			err = wire.Corruptf("%s: there is no base among the newest entries", path.Dir(l.name(newest)))
 		}
 		return l.before(ctx, listed[len(listed)-1].Number, below, err)
 	}
-	var numbers []uint64
-	for number := first; number <= newest; number++ {
-		numbers = append(numbers, number)
+	entries, failures := fetchWith(ctx, l.stored, span(first, newest))
+	if err = cmp.Or(failures...); slices.ContainsFunc(failures, func(err error) bool { return errors.Is(err, ErrDeleted) }) {
+		return State{}, ErrDeleted
 	}
-	entries, err := l.fetch(ctx, numbers)
 	for _, entry := range entries {
 		switch {
 		case entry == nil && state.Last == 0:

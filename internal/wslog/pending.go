@@ -197,7 +197,7 @@ func decodePending(data []byte, p *Pending) error {
 		}
 	}
 	if malformed != nil || p.Version == 0 || len(p.Captures) == 0 || p.Parent > p.Last || p.Last > pack.MaxEntry || p.Branch != "" && !isBranch(p.Branch) ||
-		!p.Archive.Valid() || !p.Settings.Mode.Valid() || p.Settings.LFSThreshold < 0 {
+		!p.Archive.Valid() || !p.Settings.valid() || p.Settings.forAdmin() != "" {
 		return wire.Corruptf("it is no marker of an archive")
 	}
 	return nil
@@ -219,29 +219,20 @@ func (l *Log) Landed(ctx context.Context, state State, after uint64, captures []
 	for i, capture := range captures {
 		counts[capture] = i + 1
 	}
-	last := min(state.Last, after+uint64(len(captures))+others)
-	for first := after + 1; first <= last; first += baseEvery {
-		var numbers []uint64
-		for number := first; number <= min(last, first+baseEvery-1); number++ {
-			numbers = append(numbers, number)
-		}
-		entries, err := l.fetch(ctx, numbers)
+	for entry, err := range l.Walk(ctx, after+1, min(state.Last, after+uint64(len(captures))+others)) {
 		if err != nil {
 			return Landing{}, err
 		}
-		for _, entry := range entries {
-			count := max(counts[entry.ID], counts[entry.Recovers])
-			if entry.Save != nil && count != 0 {
-				landing.Entry = entry.Number
-			}
-			for _, covered := range entry.Covers {
-				count = max(count, counts[covered])
-			}
-			if landing.Count = max(landing.Count, count); landing.Count == len(captures) {
-				return landing, nil
-			}
+		count := max(counts[entry.ID], counts[entry.Recovers])
+		if entry.Save != nil && count != 0 {
+			landing.Entry = entry.Number
 		}
-		l.Forget()
+		for _, covered := range entry.Covers {
+			count = max(count, counts[covered])
+		}
+		if landing.Count = max(landing.Count, count); landing.Count == len(captures) {
+			break
+		}
 	}
 	return landing, nil
 }

@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/cairn-workspaces/cairn/internal/wire"
 )
 
 // Head is the ref for the save that a directory stands on.
@@ -117,7 +120,7 @@ func (l *Log) ancestor(ctx context.Context, state State, head uint64, ref string
 }
 
 // byCommit finds the checkpoint that made a commit. Later ones that changed no
-// source have the same commit.
+// source have the same commit. An id from before a purge finds it too.
 func (l *Log) byCommit(ctx context.Context, state State, ref string) (uint64, error) {
 	const shortest = 4
 	var found *Checkpoint
@@ -126,9 +129,10 @@ func (l *Log) byCommit(ctx context.Context, state State, ref string) (uint64, er
 		if err != nil {
 			return 0, err
 		}
+		starts := func(commit wire.GitID) bool { return strings.HasPrefix(commit.String(), prefix) }
 		for i, row := range rows {
 			switch {
-			case !strings.HasPrefix(row.Commit.String(), prefix):
+			case !starts(row.Commit) && !slices.ContainsFunc(row.Replaces, starts):
 			case found == nil:
 				found = &rows[i]
 			case found.Commit != row.Commit:

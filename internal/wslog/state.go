@@ -41,6 +41,10 @@ type State struct {
 	Import    *Import   `json:"import,omitempty"`    // the newest
 	Recovered []wire.ID `json:"recovered,omitempty"` // the last captures taken from pending archives
 
+	Collection Collection `json:"collection,omitzero"` // the newest
+	// Stored is the bytes that the newest collection kept, and that writers have added since.
+	Stored int64 `json:"stored,omitempty"`
+
 	// History is Pages, oldest first, and then Recent.
 	Checkpoints uint64       `json:"checkpoints"`
 	Pages       []Page       `json:"pages,omitempty"`
@@ -83,10 +87,10 @@ func (s *State) valid() bool {
 			return false
 		}
 	}
-	if s.Claim.Entry > s.Last || s.Archive != nil && (!s.Archive.Valid() || s.Archive.Of > s.Last) || !s.Settings.Mode.Valid() {
+	if s.Claim.Entry > s.Last || s.Archive != nil && (!s.Archive.Valid() || s.Archive.Of > s.Last) || !s.Settings.valid() || !s.Collection.valid(s.Last) {
 		return false
 	}
-	return s.Settings.LFSThreshold >= 0 && inSequence(s.Recent, next) && next+uint64(len(s.Recent)) == s.Checkpoints+1 && s.Branches[Main] != 0
+	return s.Stored >= 0 && inSequence(s.Recent, next) && next+uint64(len(s.Recent)) == s.Checkpoints+1 && s.Branches[Main] != 0
 }
 
 func inSequence(rows []Checkpoint, first uint64) bool {
@@ -130,13 +134,13 @@ func (s State) BaseNear() bool { return s.Last-s.Base >= baseEvery-4 || s.Weight
 
 // After returns the state after the next entry. It leaves s as it is.
 func (s State) After(e *Entry) (State, error) {
-	if e.Number != s.Last+1 || e.Previous != s.LastID {
+	if e.Number != s.Last+1 || e.Previous != s.LastID || e.Stub {
 		return s, wire.Corruptf("entry %d does not follow entry %d", e.Number, s.Last)
 	}
 	if e.State != nil {
 		return *e.State, nil
 	}
-	s.Last, s.LastID, s.Weight = e.Number, e.ID, s.Weight+e.Size
+	s.Last, s.LastID, s.Weight, s.Stored = e.Number, e.ID, s.Weight+e.Size, s.Stored+e.Added
 	if e.Save != nil {
 		s.Branches = with(s.Branches, e.Save.Branch, e.Number)
 		if e.Save.Checkpoint != nil {
@@ -173,16 +177,6 @@ func (s State) After(e *Entry) (State, error) {
 	}
 	s.Settings, s.Import = s.Settings.With(e.Settings), cmp.Or(e.Import, s.Import)
 	return s, nil
-}
-
-// With returns the settings after an entry has changed some.
-func (s Settings) With(changes Settings) Settings {
-	if len(changes.Released) > 0 {
-		s.Released = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Released, changes.Released))))
-	}
-	s.Withdrawn = s.Withdrawn || changes.Withdrawn
-	s.LFSThreshold, s.Mode = cmp.Or(changes.LFSThreshold, s.LFSThreshold), cmp.Or(changes.Mode, s.Mode)
-	return s
 }
 
 // with returns a copy of a map with one more key.

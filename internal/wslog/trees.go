@@ -7,6 +7,7 @@ import (
 
 	"github.com/cairn-workspaces/cairn/internal/listing"
 	"github.com/cairn-workspaces/cairn/internal/lru"
+	"github.com/cairn-workspaces/cairn/internal/pack"
 	"github.com/cairn-workspaces/cairn/internal/wire"
 )
 
@@ -15,19 +16,69 @@ import (
 type Trees struct {
 	mostPaths  int64
 	assembling chan struct{}
-	chains     *lru.Cache[chainKey, *sync.Map] // of entry ids, to their listings
+	// mostCost bounds what one chain counts for, so that there is room for a few of any size.
+	mostCost int64
+	chains   *lru.Cache[chainKey, *sync.Map] // of entry numbers, to their listings
+	shards   *lru.Cache[shardKey, []listing.Change]
 }
 
 // chainKey is the first entry of a chain. The listings of one chain share most of their nodes.
 type chainKey struct {
 	workspace string
 	first     wire.ID
+	rewritten uint64
+}
+
+// shardKey has the block too: a shard that is known by its hash alone may not be stored.
+type shardKey struct {
+	workspace string
+	hash      wire.Hash
+	block     pack.Block
 }
 
 // NewTrees returns room for about that many paths. No one listing may have more.
 func NewTrees(paths int64) *Trees {
 	const atOnce = 2
-	return &Trees{mostPaths: paths, assembling: make(chan struct{}, atOnce), chains: lru.New[chainKey, *sync.Map](paths)}
+	return &Trees{
+		mostPaths: paths, mostCost: paths, assembling: make(chan struct{}, atOnce),
+		chains: lru.New[chainKey, *sync.Map](paths), shards: lru.New[shardKey, []listing.Change](paths / 4),
+	}
+}
+
+// Walking readies a log for a caller that reads its saves in order.
+func (l *Log) Walking() {
+	const room, chains = 400_000, 3
+	if l.Trees == nil {
+		l.Trees = NewTrees(room)
+		l.Trees.mostPaths, l.Trees.mostCost = listing.MaxPaths, room/chains
+	}
+}
+
+// shard returns a decoded shard, if it is kept. Bases that follow each other share most of theirs.
+func (t *Trees) shard(workspace string, shard pack.Piece) []listing.Change {
+	if t == nil {
+		return nil
+	}
+	changes, _ := t.shards.Get(shardKey{workspace, shard.Hash, *shard.Block})
+	return changes
+}
+
+func (t *Trees) keepShard(workspace string, shard pack.Piece, changes []listing.Change) {
+	if t == nil {
+		return
+	}
+	cost := int64(0)
+	for _, change := range changes {
+		cost += pathCost(change.New)
+	}
+	t.shards.Put(shardKey{workspace, shard.Hash, *shard.Block}, changes, cost)
+}
+
+func pathCost(node *listing.Node) int64 {
+	if node == nil {
+		return 1
+	}
+	return 1 + int64(len(node.Pieces))/4
 }
 
 // budget returns what one listing may take to decode.
@@ -56,7 +107,7 @@ func (t *Trees) newest(workspace string, chain []*Entry) Held {
 	if t == nil {
 		return Held{}
 	}
-	if kept, found := t.chains.Get(chainKey{workspace, chain[0].ID}); found {
+	if kept, found := t.chains.Get(chainKey{workspace, chain[0].ID, chain[0].Rewritten}); found {
 		for _, entry := range slices.Backward(chain) {
 			if tree, found := kept.Load(entry.Number); found {
 				return Held{Entry: entry.Number, Tree: tree.(*listing.Node)}
@@ -70,15 +121,15 @@ func (t *Trees) keep(workspace string, first, entry *Entry, tree *listing.Node) 
 	if t == nil {
 		return
 	}
-	key := chainKey{workspace, first.ID}
+	key := chainKey{workspace, first.ID, first.Rewritten}
 	kept, found := t.chains.Get(key)
 	if !found {
 		const deltas = 500 // what the rest of a chain may add
 		paths := int64(deltas)
 		for node := range tree.Nodes() {
-			paths += 1 + int64(len(node.Pieces))/4
+			paths += pathCost(node)
 		}
-		kept = t.chains.Put(key, new(sync.Map), paths)
+		kept = t.chains.Put(key, new(sync.Map), min(paths, t.mostCost))
 	}
 	kept.Store(entry.Number, tree)
 }

@@ -23,6 +23,12 @@ type Version struct {
 	Archived bool `json:"archived,omitempty"`
 	// Claim is the entry of the newest claim that its writer has caught up with.
 	Claim uint64 `json:"claim,omitempty"`
+	// Collected is the newest collection after which the places in its listing are good.
+	Collected uint64 `json:"collected,omitempty"`
+	// Rewritten is set if it is from before that collection. No delta can follow it.
+	Rewritten bool `json:"rewritten,omitempty"`
+	// Thinned is set if only its source is to be had. Of an autosave that is the source of its checkpoint.
+	Thinned bool `json:"thinned,omitempty"`
 }
 
 // After returns the version that an entry makes of v.
@@ -32,6 +38,7 @@ func (v Version) After(e *Entry) Version {
 		return v
 	}
 	v.Branch, v.Entry, v.Platform, v.Archived = save.Branch, e.Number, save.Platform, save.Archived
+	v.Rewritten, v.Thinned = e.Rewritten != 0, save.Thinned
 	if v.Chain = append(slices.Clip(save.Chain), e.Number); len(save.Chain) == 0 {
 		v.Shards = save.Shards
 	}
@@ -82,9 +89,28 @@ type Held struct {
 // Tree returns the save in an entry, and its listing. If that derives from one
 // that is held, it shares nodes with it and costs only the difference.
 func (l *Log) Tree(ctx context.Context, number uint64, held Held) (Version, *listing.Node, error) {
+	for {
+		seen := l.Collected()
+		version, tree, err := l.tree(ctx, number, held)
+		if l.Collected() == seen { // or its entries may be of two kinds
+			version.Collected = seen
+			return version, tree, err
+		}
+	}
+}
+
+func (l *Log) tree(ctx context.Context, number uint64, held Held) (Version, *listing.Node, error) {
 	last, err := l.save(ctx, number)
 	if err != nil {
 		return Version{}, nil, err
+	}
+	if last.Save.Thinned && last.Save.Checkpoint == nil {
+		version := Version{}.After(last)
+		if version.Checkpoint, err = l.Row(ctx, number); err != nil {
+			return Version{}, nil, err
+		}
+		_, tree, err := l.tree(ctx, last.Save.Follows, held)
+		return version, tree, err
 	}
 	chain := append(slices.Clip(last.Save.Chain), number)
 	entries, err := l.fetch(ctx, chain)
@@ -93,13 +119,16 @@ func (l *Log) Tree(ctx context.Context, number uint64, held Held) (Version, *lis
 	}
 	var version Version
 	var tree *listing.Node
+	if last.Rewritten != 0 { // what the caller holds may have other places than the deltas expect
+		held = Held{}
+	}
 	if kept := l.Trees.newest(l.Workspace, entries); slices.Index(chain, kept.Entry) > slices.Index(chain, held.Entry) {
 		held = kept
 	}
 	from, deltas := slices.Index(chain, held.Entry), l.Trees.budget()
 	for i, entry := range entries {
 		switch {
-		case entry.Save == nil || !slices.Equal(entry.Save.Chain, chain[:i]) || entry.Save.Archived && entry != entries[len(entries)-1]:
+		case entry.Save == nil || entry.Rewritten != last.Rewritten || !slices.Equal(entry.Save.Chain, chain[:i]) || entry.Save.Archived && entry != entries[len(entries)-1]:
 			err = wire.Corruptf("entry %d is not in the chain of entry %d", entry.Number, number)
 		case i <= from:
 			tree = held.Tree
@@ -131,9 +160,18 @@ func (l *Log) assemble(ctx context.Context, shards []pack.Piece) (*listing.Node,
 		return nil, err
 	}
 	defer done()
+	var missing []int
+	var pieces []pack.Piece
+	for i, shard := range shards {
+		if decoded[i] = l.Trees.shard(l.Workspace, shard); decoded[i] == nil {
+			missing, pieces = append(missing, i), append(pieces, shard)
+		}
+	}
 	budget := l.Trees.budget()
-	err = l.Each(ctx, shards, func(i int, records []byte) (err error) {
-		decoded[i], err = listing.Records(nil, records, listing.Stored, budget)
+	err = l.Each(ctx, pieces, func(i int, records []byte) (err error) {
+		if decoded[missing[i]], err = listing.Records(nil, records, listing.Stored, budget); err == nil {
+			l.Trees.keepShard(l.Workspace, pieces[i], decoded[missing[i]])
+		}
 		return err
 	})
 	if err != nil {
