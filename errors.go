@@ -106,6 +106,7 @@ var causes = []struct {
 	{scan.ErrTooMany, ErrLimit, ""},
 	{scan.ErrChanged, ErrConflict, "run the command again"},
 	{workdir.ErrRestoring, ErrUnfinishedRestore, "run `cairn restore`, which completes it and keeps any edits on a rescued branch"},
+	{workdir.ErrFilling, ErrConflict, "try again after `cairn wait`"},
 	{workdir.ErrEmpty, ErrEmptyDirectory, "run `cairn restore` to fill it, or pass --allow-empty if everything was deleted on purpose"},
 	{workdir.ErrUnrestored, ErrEmptyDirectory, "run `cairn restore` first"},
 	{workdir.ErrNew, ErrNotFound, "start a pod in it, save a directory to it, or push to it"},

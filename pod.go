@@ -26,6 +26,12 @@ type PodOptions struct {
 	Template string
 	// ForeignDeps and SkipArchives are as in [RestoreOptions].
 	ForeignDeps, SkipArchives bool
+	// Ready says what a cold start puts on the disk before it returns.
+	Ready Readiness
+	// Lazy has a cold start return before deps are on the disk, and shows them through
+	// FUSE until they are. Where that cannot be had, the start goes by Ready, and logs why.
+	// Until [Workspace.Wait] returns, only other processes should touch them.
+	Lazy bool
 
 	// Autosave is the time within which a change is saved, and AutosaveState the same
 	// for a change to state alone, such as a growing log.
@@ -59,7 +65,7 @@ type PodOptions struct {
 // PodDefaults returns the values of the options that are left empty.
 func PodDefaults() PodOptions {
 	return PodOptions{
-		Autosave: 10 * time.Second, AutosaveState: time.Minute, DegradeAfter: 3, Patience: 3 * time.Second, Retry: 10 * time.Second,
+		Ready: ReadyAll, Autosave: 10 * time.Second, AutosaveState: time.Minute, DegradeAfter: 3, Patience: 3 * time.Second, Retry: 10 * time.Second,
 		Handover: time.Minute, SaveBudget: 5 * time.Second, ArchiveBudget: 10 * time.Second, Logger: slog.New(slog.DiscardHandler),
 	}
 }
@@ -76,6 +82,9 @@ func (o *PodOptions) complete() (err error) {
 	}
 	if o.DegradeAfter = cmp.Or(o.DegradeAfter, defaults.DegradeAfter); o.DegradeAfter < 0 {
 		return failf(ErrInvalid, "the number of attempts before a pod is degraded is negative")
+	}
+	if o.Ready = cmp.Or(o.Ready, defaults.Ready); o.Ready != ReadyAll && o.Ready != ReadySource {
+		return failf(ErrInvalid, "a pod cannot be ready with %q; choose %s or %s", o.Ready, ReadyAll, ReadySource)
 	}
 	if o.Logger = cmp.Or(o.Logger, defaults.Logger); o.Observe == nil {
 		o.Observe = func(Work, time.Duration, error) {}
@@ -95,6 +104,7 @@ type Work string
 // The kinds of work.
 const (
 	WorkRestore    Work = "restore"
+	WorkFill       Work = "fill" // of the deps that a start left for later
 	WorkCheckpoint Work = "checkpoint"
 	WorkAutosave   Work = "autosave"
 	WorkArchive    Work = "archive"
@@ -114,6 +124,7 @@ type Pod struct {
 	// ticket names the slots that it can write while its server is down.
 	ticket string
 	slots  *workdir.Reserve
+	filler *filler // nil if the start left nothing for later
 
 	// Whoever holds turn may use dir, and the fields up to the next blank line.
 	turn chan struct{}
@@ -144,7 +155,7 @@ func (w *Workspace) Start(ctx context.Context, options PodOptions) (_ *Pod, err 
 
 // start is Start without the work in the background.
 func (w *Workspace) start(ctx context.Context, options PodOptions) (_ *Pod, err error) {
-	if err := errors.Join(options.complete(), w.needRoot()); err != nil {
+	if err := cmp.Or(options.complete(), w.needRoot()); err != nil {
 		return nil, err
 	}
 	if template := options.Template; template != "" && (listing.Within(w.root, template) || listing.Within(template, w.root)) {
@@ -166,6 +177,7 @@ func (w *Workspace) start(ctx context.Context, options PodOptions) (_ *Pod, err 
 	began := time.Now()
 	err = p.attach(ctx, w)
 	if options.Observe(WorkRestore, time.Since(began), err); err != nil {
+		p.endFill()
 		p.unlock()
 		return nil, err
 	}
@@ -190,13 +202,13 @@ func (p *Pod) attach(ctx context.Context, w *Workspace) error {
 	}
 	return w.write(ctx, false, func(dir *workdir.Dir) error {
 		p.log = p.options.Logger.With("workspace", dir.Workspace)
-		restore := workdir.RestoreOptions{ForeignDeps: p.options.ForeignDeps, SkipArchives: p.options.SkipArchives, Author: p.author}
+		restore := workdir.RestoreOptions{ForeignDeps: p.options.ForeignDeps, SkipArchives: p.options.SkipArchives, Author: p.author, Defer: p.deferral()}
 		started, err := dir.Start(ctx, restore, func() (mode wslog.Mode, err error) {
 			if p.options.Template != "" {
 				err = dir.CopyTemplate(ctx, p.options.Template)
 			}
 			return p.firstMode(ctx, w), err
-		})
+		}, p.fillStarter(ctx, w, dir))
 		if err != nil {
 			return fmt.Errorf("start in %s: %w", dir.Root, err)
 		}

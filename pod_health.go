@@ -83,6 +83,9 @@ type condition struct {
 	shadow   bool // an archive is owed
 	handover schedule
 
+	fillCause  error // of the last attempt to fetch awaited deps
+	fillFailed bool
+
 	reservedUntil, reserveAt time.Time // when its links end, and are to be renewed
 }
 

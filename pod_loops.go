@@ -20,6 +20,9 @@ func (p *Pod) runLoops() {
 	p.every(saver.step)
 	p.every(keeper.step)
 	p.loops.Go(func() { p.shelterLoop(p.background) })
+	if p.filler != nil {
+		p.loops.Go(func() { p.fillLoop(p.background) })
+	}
 	p.runServerLoops()
 }
 

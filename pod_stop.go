@@ -28,6 +28,7 @@ func (p *Pod) Stop(ctx context.Context) (result *CheckpointResult, err error) {
 		archiving, cancel := context.WithTimeout(ctx, p.options.ArchiveBudget)
 		defer cancel()
 		if result != nil && result.Durable {
+			p.lastFill(archiving)
 			p.lastArchive(archiving)
 		} else {
 			result, err = p.lastShelter(archiving, sourceSaved, err)
@@ -44,6 +45,7 @@ func (p *Pod) end() {
 	p.halt()
 	p.loops.Wait()
 	p.update(func() { p.stopped = true })
+	p.endFill()
 	p.watcher.Close()
 	p.unlock()
 }

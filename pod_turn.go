@@ -47,6 +47,9 @@ func (p *Pod) with(ctx context.Context, how urgency, do func(context.Context, *w
 	defer unlock()
 	config := p.w.config(p.w.Name())
 	config.Pod, config.Remote, config.Archives = true, config.Remote.With(p.policy(how)), config.Archives.With(p.policy(how))
+	if p.filler != nil {
+		config.Fill = p.filler.Fill
+	}
 	reloaded, err := p.dir.Resume(config)
 	if reloaded {
 		p.watcher.Distrust()
@@ -57,7 +60,12 @@ func (p *Pod) with(ctx context.Context, how urgency, do func(context.Context, *w
 	if err != nil {
 		return err
 	}
-	err = do(ctx, p.dir)
+	if how == prompt {
+		err = p.tendFill(ctx, p.dir)
+	}
+	if err == nil {
+		err = do(ctx, p.dir)
+	}
 	p.record(p.dir)
 	p.dir.Suspend(err != nil && !isShortfall(err))
 	return err

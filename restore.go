@@ -85,6 +85,9 @@ func (p *Pod) restore(ctx context.Context, options RestoreOptions) (result *Rest
 	if options.Ref != "" || options.Forget {
 		return nil, failf(ErrConflict, "`cairn run` is live here, and keeps the directory at the head; `cairn rollback REF` goes back")
 	}
+	if err := p.retryFill(ctx); err != nil {
+		return nil, err
+	}
 	if err := p.Sync(ctx); err != nil {
 		return nil, err
 	}

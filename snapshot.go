@@ -163,7 +163,7 @@ func (s Snapshots) Create(ctx context.Context, slug, buildID string, options Sna
 			return nil, failf(ErrInvalid, "there is no directory %s to make a snapshot of; check the slug and the root", source)
 		}
 	}
-	making.Live = func() (scan.Options, error) { return s.liveRules(ctx, source) }
+	making.Live = func() (scan.Options, error) { return s.liveRules(ctx, source, making.Deps || making.All) }
 	if options.Ref != "" {
 		making.Stored = func() (snapshot.Stored, error) { return s.stored(ctx, source, slug, options) }
 	}

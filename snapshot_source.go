@@ -14,9 +14,11 @@ import (
 )
 
 // liveRules returns what a directory's workspace knows of it, if this machine has
-// saved or restored it: the hashes of its files, and which are private or released.
-func (s Snapshots) liveRules(ctx context.Context, source string) (scan.Options, error) {
-	rules := scan.Options{Root: source, Known: listing.Empty(), Threshold: gitview.DefaultThreshold}
+// saved or restored it: the hashes of its files, and which are private or released. For a
+// snapshot with deps it waits until those have arrived.
+func (s Snapshots) liveRules(ctx context.Context, source string, withDeps bool) (rules scan.Options, _ error) {
+	defer func() { rules.Covered = nil }() // a copy may be read through a mount
+	rules = scan.Options{Root: source, Known: listing.Empty(), Threshold: gitview.DefaultThreshold}
 	w := &Workspace{options: Options{Home: s.Options.Home, Token: cmp.Or(s.Options.Token, os.Getenv("CAIRN_TOKEN"))}, root: source}
 	if w.options.completeHome() != nil { // there can be no local state
 		return rules, nil
@@ -33,13 +35,19 @@ func (s Snapshots) liveRules(ctx context.Context, source string) (scan.Options, 
 		w.archives.Path = w.fallback
 	}
 	w.recallKey(binding)
-	moving := false
+	moving, awaited := false, false
 	err = w.run(w.name, false, func(dir *workdir.Dir) error {
-		if rules, moving = dir.ScanOptions(), dir.State.Moving; dir.State.Restoring != nil {
+		if rules, moving, awaited = dir.ScanOptions(), dir.State.Moving, len(dir.State.Awaited) > 0; dir.State.Restoring != nil {
 			return workdir.ErrRestoring
 		}
 		return nil
 	})
+	if awaited && withDeps && err == nil {
+		if err := w.awaitOthers(ctx); err != nil {
+			return rules, err
+		}
+		return s.liveRules(ctx, source, withDeps)
+	}
 	if !moving || err != nil {
 		return rules, err
 	}

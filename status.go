@@ -32,6 +32,8 @@ type Status struct {
 	Behind bool `json:"behind"`
 	// Restoring is set if a restore or a rollback is not complete.
 	Restoring bool `json:"restoring"`
+	// Deps is how those stand that a pod's start has left for later.
+	Deps Arrival `json:"deps"`
 	// Pending is the captures in the outbox, oldest first.
 	Pending []Checkpoint `json:"pending"`
 
@@ -86,6 +88,9 @@ func (w *Workspace) Status(ctx context.Context) (status *Status, err error) {
 		status = &Status{
 			Workspace: dir.Workspace, Store: w.store, Root: Path(w.root), Restoring: dir.State.Restoring != nil || dir.State.Moving,
 			Pending: []Checkpoint{}, Unsaved: []Change{}, Private: []Note{}, Problems: []Note{}, Warnings: []string{},
+		}
+		if status.Deps.Awaited = append([]Path{}, dir.State.Awaited...); w.pod != nil {
+			status.Deps = w.pod.Arrival()
 		}
 		hasLineage := false
 		if !status.Restoring {

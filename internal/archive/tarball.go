@@ -9,6 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"slices"
 
 	"github.com/cairn-workspaces/cairn/internal/fsys"
 	"github.com/cairn-workspaces/cairn/internal/listing"
@@ -24,8 +26,10 @@ const keptBlocks = 16
 // Packer writes the tarballs of a workspace's archives. It takes content from the disk
 // wherever that has the right bytes, so it mostly needs no store but the fallback.
 type Packer struct {
-	Root   fsys.Dir
-	Reader *pack.Reader
+	Root fsys.Dir
+	// Covered directories are not read from the disk.
+	Covered []string
+	Reader  *pack.Reader
 	// Cache, if set, gets the blocks that hold source text.
 	Cache *pack.Cache
 }
@@ -151,7 +155,10 @@ func (w *packing) directory(path string, dir *listing.Node, scaffold bool) (*lis
 }
 
 func (w *packing) file(path string, node *listing.Node) (*listing.Node, error) {
-	file, missing := w.cursor.Open(path)
+	file, missing := fsys.File(-1), fs.ErrNotExist
+	if !slices.ContainsFunc(w.Covered, func(dir string) bool { return listing.Within(path, dir) }) {
+		file, missing = w.cursor.Open(path)
+	}
 	if missing == nil {
 		defer func() { _ = file.Close() }()
 	}

@@ -12,12 +12,12 @@ const StagingPrefix = ".cairn-new-"
 // AsidePrefix starts the names to which a restore moves what it replaces.
 const AsidePrefix = ".cairn-old-"
 
-// isToolCache is the built-in part of scratch: what tools make again unasked.
-func isToolCache(parent, name string) bool {
+// IsToolCache is the built-in part of scratch: what tools make again unasked.
+func IsToolCache(parent, name string) bool {
 	switch name {
 	case "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".parcel-cache", ".turbo", ".eslintcache":
 		return true
-	case ".cache", ".vite":
+	case ".cache", ".vite", ".vite-temp":
 		return parent == "node_modules"
 	case "cache":
 		return parent == ".next"

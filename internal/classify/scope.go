@@ -230,7 +230,7 @@ func (s *Scope) untracked(name string, isDir bool, old *listing.Node, says gitSa
 	switch {
 	case rule != nil && !rule.Negated:
 		return Verdict{Class: pack.Scratch, Reason: Excluded, Rule: rule}
-	case rule == nil && (isToolCache(s.name, name) || s.path == "" && name == "lost+found"):
+	case rule == nil && (IsToolCache(s.name, name) || s.path == "" && name == "lost+found"):
 		return Verdict{Class: pack.Scratch, Reason: ToolCache}
 	case name == ".git":
 		return Verdict{Class: pack.State, Reason: GitDir}

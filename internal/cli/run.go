@@ -23,6 +23,7 @@ type runner struct {
 
 func (a *app) run() *cobra.Command {
 	r := &runner{app: a, Config: daemon.Config{PodOptions: cairn.PodDefaults(), StopTimeout: 10 * time.Second, Execute: execute}}
+	becomes := false
 	command := &cobra.Command{
 		Use:   "run [-- CMD...]",
 		Short: "Restore, and keep the directory saved for as long as it runs",
@@ -34,6 +35,7 @@ archive follow.
 While it is live, other cairn commands in the directory go through it. Each of its own
 flags can be set by a variable too: --stop-timeout by CAIRN_STOP_TIMEOUT, and so on.`,
 		Example: `  cairn run -- claude
+  cairn run --lazy -- npm run dev
   CAIRN_TOKEN=… cairn -C /app run --listen 0.0.0.0:7474 --template /opt/starter`,
 		Args: func(command *cobra.Command, args []string) error {
 			if len(args) > 0 && command.ArgsLenAtDash() != 0 {
@@ -42,6 +44,10 @@ flags can be set by a variable too: --stop-timeout by CAIRN_STOP_TIMEOUT, and so
 			return nil
 		},
 		RunE: func(command *cobra.Command, args []string) (err error) {
+			if becomes {
+				a.exitCode, err = daemon.Become(args)
+				return err
+			}
 			if os.Getpid() == 1 {
 				a.exitCode, err = daemon.Init()
 				return err
@@ -58,6 +64,8 @@ flags can be set by a variable too: --stop-timeout by CAIRN_STOP_TIMEOUT, and so
 	flags.StringVar(&a.options.Server, "server", "", "report each checkpoint to the server at `URL`")
 	flags.StringVar(&a.options.Author, "author", "", `"Name <email>"`)
 	flags.StringVar(&r.Template, "template", "", "seed a new workspace from `DIR`")
+	flags.StringVar((*string)(&r.Ready), "ready", string(r.Ready), "be ready once `WHAT` is on the disk: all, or source, with dependencies following")
+	flags.BoolVar(&r.Lazy, "lazy", false, "be ready before dependencies are on the disk, and show them through FUSE until then")
 	flags.BoolVar(&r.ForeignDeps, "foreign-deps", false, foreignDepsHelp)
 	flags.BoolVar(&r.SkipArchives, "skip-archives", false, skipArchivesHelp)
 	flags.DurationVar(&r.Autosave, "autosave", r.Autosave, "save a change within this time")
@@ -72,6 +80,8 @@ flags can be set by a variable too: --stop-timeout by CAIRN_STOP_TIMEOUT, and so
 	flags.DurationVar(&r.ArchiveBudget, "archive-budget", r.ArchiveBudget, "the time for the last archive")
 	flags.StringVar(&r.AfterRollback, "after-rollback", "", "run this shell `COMMAND` after a rollback, revert or merge")
 	flags.StringVar(&r.SnapshotsDir, "snapshots-dir", "", "the `DIR` for build snapshots (default: .snapshots beside the directory)")
+	flags.BoolVar(&becomes, daemon.BecomeFlag, false, "")
+	flags.Lookup(daemon.BecomeFlag).Hidden = true
 	r.addLogFlags(flags, "info, but error beside CMD on a terminal")
 	return command
 }

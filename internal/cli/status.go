@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -59,6 +60,7 @@ func (a *app) printStatus(s *cairn.Status) {
 	if pod := s.Pod; pod != nil {
 		a.printPod(pod)
 	}
+	a.printArrival(s.Deps, s.Pod != nil)
 	if s.StoreError != "" && (s.Pod == nil || !s.Pod.Degraded) {
 		a.say("%s %s", a.paint.red("Degraded:"), printable(s.StoreError))
 	}
@@ -94,6 +96,26 @@ func (a *app) printPod(pod *cairn.Health) {
 	}
 	if pod.Archived {
 		a.say("What is not durable is in an archive, which the next start takes in")
+	}
+}
+
+func (a *app) printArrival(deps cairn.Arrival, live bool) {
+	if len(deps.Awaited) == 0 {
+		return
+	}
+	what := deps.Awaited[0].String()
+	if others := len(deps.Awaited) - 1; others > 0 {
+		what += fmt.Sprintf(" and %d more", others)
+	}
+	switch {
+	case !live:
+		a.say("%s %s; `cairn restore` brings the rest", a.paint.yellow("Dependencies have not arrived:"), what)
+	case deps.Failed:
+		a.say("%s %s; `cairn restore` tries again", a.paint.red("Dependencies cannot be fetched:"), printable(deps.Cause))
+	case deps.Cause != "":
+		a.say("%s %s", a.paint.yellow("Dependencies wait for the store:"), printable(deps.Cause))
+	default:
+		a.say("Dependencies are on their way: %s; `cairn wait` waits for them", what)
 	}
 }
 

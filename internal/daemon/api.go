@@ -2,11 +2,13 @@ package daemon
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/cairn-workspaces/cairn"
 	"github.com/cairn-workspaces/cairn/internal/httpapi"
@@ -23,6 +25,7 @@ func (d *daemon) routes(local bool) http.Handler {
 		"POST /agent/git-flush":           d.flush,
 		"POST /agent/rollback":            d.rollback,
 		"GET /agent/status":               status,
+		"GET /agent/wait":                 wait,
 		"POST /agent/snapshots":           d.createSnapshot,
 		"GET /agent/snapshots":            d.listSnapshots,
 		"DELETE /agent/snapshots/{build}": d.releaseSnapshot,
@@ -98,6 +101,26 @@ func (d *daemon) rollback(pod *cairn.Pod, w http.ResponseWriter, r *http.Request
 
 func status(pod *cairn.Pod, w http.ResponseWriter, r *http.Request) {
 	result, err := pod.Workspace().Status(r.Context())
+	answer(w, result, err)
+}
+
+func wait(pod *cairn.Pod, w http.ResponseWriter, r *http.Request) {
+	ctx := r.Context()
+	if query := r.URL.Query(); query.Has("timeout") {
+		timeout, err := time.ParseDuration(query.Get("timeout"))
+		if err != nil || timeout < 0 {
+			fail(w, &cairn.Error{Code: cairn.ErrInvalid, Message: "the timeout must be a time such as 30s"})
+			return
+		}
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, timeout)
+		defer cancel()
+	}
+	result, err := pod.Workspace().Wait(ctx)
+	if errors.Is(err, cairn.ErrInterrupted) {
+		answerWith(w, http.StatusServiceUnavailable, nil, err)
+		return
+	}
 	answer(w, result, err)
 }
 

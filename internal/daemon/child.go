@@ -75,16 +75,42 @@ func (d *daemon) child(args ...string) *exec.Cmd {
 	return child
 }
 
+// BecomeFlag has `cairn run` call Become.
+const BecomeFlag = "become"
+
+// Become replaces this process by a command. A pod that serves a mount starts its command
+// so. Go's runtime can stand still until a child's program is loaded, and that may need
+// an answer from the mount.
+func Become(command []string) (exitCode int, err error) {
+	if len(command) == 0 {
+		return cannotStart(exec.ErrNotFound)
+	}
+	program, err := exec.LookPath(command[0])
+	if err == nil {
+		err = syscall.Exec(program, command, os.Environ())
+	}
+	return cannotStart(err)
+}
+
+func cannotStart(cause error) (exitCode int, _ error) {
+	const cannotRun, notFound = 126, 127
+	if exitCode = cannotRun; errors.Is(cause, exec.ErrNotFound) || errors.Is(cause, fs.ErrNotExist) {
+		exitCode = notFound
+	}
+	return exitCode, &cairn.Error{Code: cairn.ErrFailed, Message: fmt.Sprintf("start the command: %v; check its name and mode", cause)}
+}
+
 // supervise runs the command to its end. After a SIGTERM that is at the returned deadline, at the latest.
 func (d *daemon) supervise(signals <-chan os.Signal) (exitCode int, deadline time.Time, err error) {
-	child := d.child(d.Command...)
+	command := d.Command
+	if self, err := os.Executable(); err == nil && d.pod.Load().Arrival().Mounted {
+		command = append([]string{self, "run", "--" + BecomeFlag, "--"}, command...)
+	}
+	child := d.child(command...)
 	child.Stdin = os.Stdin
 	if err := child.Start(); err != nil {
-		const cannotRun, notFound = 126, 127
-		if exitCode = cannotRun; errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-			exitCode = notFound
-		}
-		return exitCode, deadline, &cairn.Error{Code: cairn.ErrFailed, Message: fmt.Sprintf("start the command: %v; check its name and mode", err)}
+		exitCode, err = cannotStart(err)
+		return exitCode, deadline, err
 	}
 	ended := make(chan error, 1)
 	go func() { ended <- child.Wait() }()

@@ -21,7 +21,7 @@ type metrics struct {
 
 func newMetrics(d *daemon) *metrics {
 	m := &metrics{daemon: d, registry: prometheus.NewRegistry(), work: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-		Name: "cairn_work_duration_seconds", Help: "How long each restore, checkpoint, autosave, archive and report took.",
+		Name: "cairn_work_duration_seconds", Help: "How long each restore, fill, checkpoint, autosave, archive and report took.",
 		Buckets: []float64{.005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30},
 	}, []string{"work", "result"})}
 	m.registry.MustRegister(m, m.work, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -75,6 +75,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	send(prometheus.GaugeValue, "undurable_change_age_seconds", "The age of the oldest change that is not durable, or 0.", age)
 	flag("degraded", "Whether saves keep failing to become durable.", h.Degraded)
 	flag("fenced", "Whether a newer pod has claimed the workspace.", h.Fenced)
+	flag("deps_awaited", "Whether dependencies have yet to arrive.", len(pod.Arrival().Awaited) > 0)
 	flag("polling", "Whether changes are found by scanning, without inotify.", h.Polling != "")
 	flag("outbox_archived", "Whether the newest capture that waits is in an archive.", h.Archived)
 	send(prometheus.CounterValue, "degrades_total", "How often the pod has become degraded.", float64(h.Degrades))

@@ -169,16 +169,27 @@ func (d Dir) RemoveDir(name string) error {
 
 // Rename gives a path a new name in the same directory, and fails with EEXIST
 // if that name is taken.
-func (d Dir) Rename(from, to string) error {
-	err := again(func() error { return renameExclusive(int(d), from, to) })
+func (d Dir) Rename(from, to string) error { return d.Move(from, d, to) }
+
+// Move is Rename into any directory of the volume.
+func (d Dir) Move(from string, into Dir, to string) error {
+	err := again(func() error { return renameExclusive(int(d), from, int(into), to) })
 	if !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.ENOTSUP) && !errors.Is(err, unix.ENOSYS) {
 		return err
 	}
 	// NFS has no exclusive rename.
-	if _, err := d.Stat(to); err == nil {
+	if _, err := into.Stat(to); err == nil {
 		return unix.EEXIST
 	}
-	return again(func() error { return unix.Renameat(int(d), from, int(d), to) })
+	return again(func() error { return unix.Renameat(int(d), from, int(into), to) })
+}
+
+// KeepingTime changes the directory's names, and puts its mtime back where it may.
+func (d Dir) KeepingTime(change func() error) error {
+	if before, err := d.Stat("."); err == nil {
+		defer func() { _ = d.SetTime(".", before.MTime) }()
+	}
+	return change()
 }
 
 // SetTime sets the mtime of a name, or of the symlink itself.

@@ -10,8 +10,8 @@ const (
 
 const noAtime = 0
 
-func renameExclusive(dir int, from, to string) error {
-	return unix.RenameatxNp(dir, from, dir, to, unix.RENAME_EXCL)
+func renameExclusive(fromDir int, from string, toDir int, to string) error {
+	return unix.RenameatxNp(fromDir, from, toDir, to, unix.RENAME_EXCL)
 }
 
 // SetTime sets the mtime of a file that is open as that name in that directory.

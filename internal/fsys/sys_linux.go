@@ -16,8 +16,8 @@ const (
 	lockByHandle = unix.F_OFD_SETLK
 )
 
-func renameExclusive(dir int, from, to string) error {
-	return unix.Renameat2(dir, from, dir, to, unix.RENAME_NOREPLACE)
+func renameExclusive(fromDir int, from string, toDir int, to string) error {
+	return unix.Renameat2(fromDir, from, toDir, to, unix.RENAME_NOREPLACE)
 }
 
 // SetTime sets the mtime of a file that is open as that name in that directory.

@@ -29,6 +29,8 @@ type State struct {
 	Root Identity `json:"root,omitzero"`
 	// DepsLeftOut is set while the disk lacks the listing's deps on purpose.
 	DepsLeftOut bool `json:"deps_left_out,omitempty"`
+	// Awaited is the directories of deps that the listing has, and that have yet to arrive.
+	Awaited []wire.Path `json:"awaited,omitempty"`
 	// Restoring is set while the disk is part way to another listing.
 	Restoring *Restoring `json:"restoring,omitempty"`
 	// Moving is set while the disk is part way to the last listing of the outbox,

@@ -42,6 +42,9 @@ type Options struct {
 	Reread bool
 	// Own are the directories of Cairn itself, which are left out.
 	Own []string
+	// Awaited directories of Known have yet to arrive, so what the disk lacks of them is
+	// not gone. Covered ones are shown by a mount, and are kept without a look.
+	Awaited, Covered []string
 	// Private paths are not source unless git tracks them, although Known lacks them.
 	Private map[string]bool
 	// Unstick lets what is in these directories lose a class that only its past gives it.
@@ -244,6 +247,7 @@ func (s *Scanner) remember(found *walk) {
 }
 
 func (s *Scanner) finish(tree *listing.Node, last *walk) *Result {
+	s.markSeen(tree)
 	result := &s.result
 	result.Tree, result.Skipped, result.Withheld, result.Leftovers = tree, last.skipped, last.withheld, last.leftovers
 	result.Excluded, result.Special = last.excluded, last.special

@@ -98,6 +98,9 @@ type place struct {
 
 	hints   *Hints // nil if all must be looked at
 	reclass bool   // so must what the hints leave out, as its class may have changed
+
+	awaited  []string // see Options
+	arriving bool     // it is one of those, or lies in one
 }
 
 func (p *place) has(name string) bool {
@@ -122,7 +125,7 @@ func (p *place) list() (err error) {
 
 func (s *Scanner) walk(ctx context.Context, known *listing.Node, reread bool) (*walk, error) {
 	w := &walk{Scanner: s, ctx: ctx, started: time.Now().UnixNano(), reread: reread, slots: make(chan struct{}, s.root.Parallel(walkers))}
-	top := place{old: known, wanted: s.options.Wanted}
+	top := place{old: known, wanted: s.options.Wanted, awaited: s.options.Awaited}
 	var err error
 	if top.dir, err = s.root.OpenDir("."); err == nil {
 		defer top.dir.Close()
@@ -194,7 +197,7 @@ func (w *walk) entries(p *place, out *findings) (complete bool) {
 }
 
 func (f *findings) remove(p *place, old *listing.Node) {
-	if old != nil {
+	if old != nil && !p.owes(old) {
 		*f = append(*f, finding{change: listing.Change{Path: listing.Join(p.path, old.Name)}})
 	}
 }
@@ -203,6 +206,9 @@ func (f *findings) remove(p *place, old *listing.Node) {
 func (w *walk) entry(p *place, name string, old *listing.Node, out *findings) (listed bool) {
 	if p.vouches(name, old) {
 		return true
+	}
+	if w.isCovered(p, name) {
+		return false
 	}
 	info, err := p.dir.Stat(name)
 	if err != nil {
@@ -320,6 +326,7 @@ func (w *walk) directory(parent *place, name string, info fsys.Info, old *listin
 	if p.dir, err = parent.dir.OpenDir(name); err != nil {
 		return w.failed(parent, name, old, err, out)
 	}
+	p.await(parent)
 	// A directory whose times have not moved holds the names that it held.
 	if watched := w.narrow(p, parent.hintsFor(name)); !watched || !unchanged || !w.local || info.Device != w.info.Device {
 		if err := p.list(); err != nil {

@@ -279,8 +279,10 @@ func (c *objectCall) unconditional() error {
 }
 
 func (c *objectCall) upload() error {
-	if err := c.unconditional(); err != nil && !c.who.Has(access.Admin, c.workspace) { // collection replaces old entries
-		return err
+	if !c.in("hints") && !c.who.Has(access.Admin, c.workspace) { // no hint is history, and collection replaces old entries
+		if err := c.unconditional(); err != nil {
+			return err
+		}
 	}
 	c.copyKeysForArchive()
 	return c.receive(c.ctx, c.r.Body, c.r.ContentLength, c.remoteOf(c.name), c.name, nil)

@@ -61,7 +61,7 @@ func (c *capture) finish(ctx context.Context) error {
 	if c.SyncMode() == wslog.S3 {
 		entry = 0 // it is to carry no content
 	} else if c.CheckQuota(pack.MaxRegrouped) == nil && (c.options.Base || c.State.Log.BaseDue(ahead) && listing.Distance(newest, tree) > listing.Unseen) {
-		if tree, err = scan.Regroup(ctx, c.root, c.known, tree, writer); err != nil {
+		if tree, err = scan.Regroup(ctx, c.root, c.unmounted(c.known), tree, writer); err != nil {
 			return err
 		}
 	}

@@ -23,6 +23,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/cairn-workspaces/cairn/internal/fill"
 	"github.com/cairn-workspaces/cairn/internal/fsys"
 	"github.com/cairn-workspaces/cairn/internal/local"
 	"github.com/cairn-workspaces/cairn/internal/pack"
@@ -66,6 +67,7 @@ type Config struct {
 	Archives Remote
 	Mode     wslog.Mode // overrides the workspace's
 	Pod      bool       // the directory is that of a running pod
+	Fill     *fill.Fill // of that pod, if it has one
 	Progress *progress.Meter
 	// CacheSize bounds the caches of all directories together. Zero is no bound.
 	CacheSize int64

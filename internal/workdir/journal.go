@@ -44,7 +44,7 @@ func (m *move) carryOut(ctx context.Context, inline []byte) error {
 	release := m.holdInline(p)
 	if still { // only history moves
 		err = m.writeJournal(ctx, p)
-	} else {
+	} else if err = m.makeWay(ctx, from, to); err == nil {
 		_, err = apply.Run(ctx, apply.Options{
 			Root: m.root, RootPath: string(m.Root), From: from, To: to, Leftovers: m.result.Scan.Leftovers, Reader: m.Log.Reader, Progress: m.Progress,
 			BeforeChange: func() error { return m.writeJournal(ctx, p) },
@@ -156,6 +156,9 @@ func (d *Dir) finishMove(ctx context.Context) (err error) {
 		return err
 	}
 	to, _ := merge.Trees(base, ours, wanted, merge.Rules{Deps: true, State: true, Git: true, Resuming: true})
+	if err := d.makeWay(ctx, found.Tree, to); err != nil {
+		return err
+	}
 	defer d.holdInline()()
 	_, err = apply.Run(ctx, apply.Options{
 		Root: d.root, RootPath: string(d.Root), From: found.Tree, To: to, Leftovers: found.Leftovers, Reader: d.Log.Reader, Progress: d.Progress,

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/cairn-workspaces/cairn/internal/classify"
+	"github.com/cairn-workspaces/cairn/internal/fill"
 	"github.com/cairn-workspaces/cairn/internal/fsys"
 	"github.com/cairn-workspaces/cairn/internal/gitview"
 	"github.com/cairn-workspaces/cairn/internal/listing"
@@ -53,7 +54,10 @@ func (d *Dir) scanOptions(known *listing.Node, changes wslog.Settings) scan.Opti
 	options := scan.Options{
 		Root: string(d.Root), Known: known, Reread: d.rebooted(), Own: []string{string(d.Home)},
 		First:     d.State.Log.Last == 0 && len(d.State.Outbox) == 0,
-		Threshold: settings.LFSThreshold, Progress: d.Progress,
+		Threshold: settings.LFSThreshold, Progress: d.Progress, Covered: d.mounts(),
+	}
+	if len(d.State.Awaited) > 0 {
+		options.Own = append(options.Own, fill.Stage)
 	}
 	if options.Threshold == 0 {
 		options.Threshold = gitview.DefaultThreshold
@@ -87,6 +91,7 @@ func (d *Dir) walkOwn(ctx context.Context, options scan.Options) (*scan.Scanner,
 	if !d.State.HasLineage() {
 		return nil, nil
 	}
+	options.Awaited = d.Awaited()
 	scanner, err := scan.Start(ctx, d.root, options)
 	if err != nil {
 		return nil, err

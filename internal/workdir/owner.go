@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/cairn-workspaces/cairn/internal/apply"
@@ -95,15 +96,26 @@ type Started struct {
 
 // Start makes the disk the workspace's present, and claims it. A directory
 // that has work waiting under another's newer claim is
-// left as it is, and does not claim.
-func (d *Dir) Start(ctx context.Context, options RestoreOptions, seed Seed) (*Started, error) {
+// left as it is, and does not claim. Before the claim, it calls startFill for what is awaited.
+func (d *Dir) Start(ctx context.Context, options RestoreOptions, seed Seed, startFill func() error) (*Started, error) {
 	started := new(Started)
+	var probing sync.WaitGroup
+	defer probing.Wait()
+	if options.Defer != DeferNone && !d.State.HasLineage() { // it spares the claim a round trip, which finds any failure again
+		probing.Go(func() { _ = d.Probe(ctx, d.Remote, d.Binding) })
+	}
 	keep, claim, err := d.resume(ctx)
 	if err == nil && !keep {
 		err = d.restoreOrSeed(ctx, options, seed, started)
 	}
-	if err != nil || !claim {
+	if err == nil {
+		err = startFill()
+	}
+	if probing.Wait(); err != nil || !claim {
 		return started, err
+	}
+	if options.Defer != DeferNone {
+		options.Defer = deferNoMore
 	}
 	before := d.State.Log.Claim
 	started.Succeeds = before.Entry != 0 && !before.Ended && !d.Owns()

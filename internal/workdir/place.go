@@ -67,7 +67,7 @@ func (d *Dir) place(ctx context.Context) (err error) {
 // archive stores an archive of a tree. With moveIn it also returns the tree with its
 // content in that archive.
 func (d *Dir) archive(ctx context.Context, tree *listing.Node, moveIn bool) (*wslog.Archive, *listing.Node, error) {
-	packer := archive.Packer{Root: d.root, Reader: d.Log.Reader}
+	packer := archive.Packer{Root: d.root, Covered: d.mounts(), Reader: d.Log.Reader}
 	if moveIn {
 		packer.Cache = d.Log.Cache
 	}

@@ -29,6 +29,8 @@ type RestoreOptions struct {
 	Author gitview.Author
 	// SkipArchives goes by the log alone, without asking the fallback store for more.
 	SkipArchives bool
+	// Defer says which deps a cold start leaves awaited. With any, so do those stay that are.
+	Defer Deferral
 
 	// onlyIfClean fails with ErrConflicts if the disk has changes of its own, and with
 	// ErrHeadMoved if the directory's claim is not the newest.
@@ -63,6 +65,7 @@ type restore struct {
 	own          bool          // the lineage holds, and no restore but a merge is unfinished
 	found        *scan.Result
 
+	deferred        []string
 	distrustArchive bool
 }
 
@@ -78,6 +81,9 @@ func (d *Dir) Restore(ctx context.Context, options RestoreOptions) (*Restored, e
 	if unfinished := d.State.Restoring; unfinished != nil {
 		options.Ref = cmp.Or(options.Ref, unfinished.Ref)
 	}
+	if err := d.finishFillFirst(ctx, options); err != nil {
+		return nil, err
+	}
 	r := &restore{Dir: d, options: options}
 	result, err := r.run(ctx)
 	for r.result.Log.Last != 0 && d.Log.Overtaken(ctx, r.result.Log.Collection.Entry, &err) {
@@ -90,6 +96,20 @@ func (d *Dir) Restore(ctx context.Context, options RestoreOptions) (*Restored, e
 		return r.run(ctx)
 	}
 	return result, err
+}
+
+// finishFillFirst brings awaited deps before a restore that is to leave none. If those are
+// damaged, a restore of some other save is the way out, and takes the disk for unfinished.
+func (d *Dir) finishFillFirst(ctx context.Context, options RestoreOptions) error {
+	if options.Defer != DeferNone || options.onlyIfClean {
+		return nil
+	}
+	err := d.FinishFill(ctx)
+	if options.Ref != "" && errors.Is(err, wire.ErrCorrupt) {
+		d.State.Awaited, d.State.Restoring = nil, &local.Restoring{Entry: d.State.Lineage.Entry, Earlier: d.State.Restoring.Targets()}
+		return nil
+	}
+	return err
 }
 
 func (r *restore) run(ctx context.Context) (*Restored, error) {
@@ -111,6 +131,13 @@ func (r *restore) run(ctx context.Context) (*Restored, error) {
 		return nil, err
 	}
 	inPlace := len(r.from().Children) == 0 && !options.onlyIfClean || unfinished != nil && unfinished.InPlace
+	if err := d.makeWay(ctx, r.from(), to); err != nil {
+		return nil, err
+	}
+	if (options.Defer == DeferAll || options.Defer == DeferLarge) && inPlace && !r.own {
+		r.deferred = r.deferrable(to)
+		to = without(to, r.deferred)
+	}
 	changed, hold := false, func() bool { return false }
 	if options.onlyIfClean { // a pod's turn may cancel it, but must not find half of it on the disk
 		caller := ctx
@@ -216,6 +243,7 @@ func (r *restore) scanDisk(ctx context.Context) (err error) {
 		}
 	}
 	if r.own = scanner != nil; !r.own {
+		r.State.Awaited = nil // the disk is taken for what it holds
 		if scanner, err = scan.Start(ctx, r.root, r.scanOptions(r.tree)); err != nil {
 			return err
 		}
@@ -225,6 +253,9 @@ func (r *restore) scanDisk(ctx context.Context) (err error) {
 	}
 	if r.own && r.rebooted() && r.lostInCrash(known, r.found.Tree) {
 		r.own, r.State.Restoring = false, &local.Restoring{Entry: r.State.Lineage.Entry}
+		if len(r.State.Awaited) > 0 { // what was found includes those
+			return r.scanDisk(ctx)
+		}
 	}
 	r.result.Warnings = append(r.result.Warnings, r.found.Warnings...)
 	return nil
@@ -232,7 +263,7 @@ func (r *restore) scanDisk(ctx context.Context) (err error) {
 
 func (r *restore) scanOptions(known *listing.Node) scan.Options {
 	options := r.Dir.scanOptions(known, r.result.Log.Settings)
-	options.Wanted, options.First = r.target, false
+	options.Wanted, options.First, options.Awaited = r.target, false, r.Awaited()
 	return options
 }
 
@@ -259,12 +290,12 @@ func (r *restore) record(to *listing.Node, changed bool) error {
 		unsynced = nil
 	}
 	listing.Restamp(r.tree, to)
-	private := r.keepPrivate(r.found, to)
+	private, awaited := r.keepPrivate(r.found, to), append(r.State.Awaited, pathsOf(r.deferred)...)
 	if r.result.Version.Thinned {
 		private = append(private, privateIn("", r.found.Tree)...)
 	}
 	r.standOn(r.result.Log, r.result.Version, r.tree, r.marked)
-	r.State.Unsynced, r.State.DepsLeftOut, r.State.Private = unsynced, r.result.DepsLeftOut, private
+	r.State.Unsynced, r.State.DepsLeftOut, r.State.Private, r.State.Awaited = unsynced, r.result.DepsLeftOut, private, awaited
 	if err := errors.Join(r.remember(), r.folder.Rewrite(r.State)); err != nil {
 		return err
 	}

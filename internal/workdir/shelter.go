@@ -23,11 +23,12 @@ const keptSheltered = 64
 // Shelter is the newest capture of the outbox, on its way to a pending archive in the
 // fallback store, where it outlives this machine. Writing it needs no lock.
 type Shelter struct {
-	marker wslog.Pending
-	tree   *listing.Node
-	known  []*wslog.Archive
-	log    *wslog.Log
-	root   string
+	marker  wslog.Pending
+	tree    *listing.Node
+	known   []*wslog.Archive
+	log     *wslog.Log
+	root    string
+	covered []string
 	// sameDeps is set if no capture that waits has changed deps.
 	sameDeps bool
 }
@@ -50,7 +51,7 @@ func (d *Dir) Shelter(config Config) (*Shelter, error) {
 		return nil, nil
 	}
 	host, _ := os.Hostname()
-	s := &Shelter{tree: state.Newest(), known: state.KnownArchives(), log: d.newLog(), root: string(d.Root), marker: wslog.Pending{
+	s := &Shelter{tree: state.Newest(), known: state.KnownArchives(), log: d.newLog(), root: string(d.Root), covered: d.mounts(), marker: wslog.Pending{
 		Writer: host, Last: state.Log.Last, LastID: state.Log.LastID, Parent: state.Lineage.Entry, Branch: state.Lineage.Branch, Claim: d.parent().Claim, Holder: state.Holds,
 		Archive: wslog.Archive{Collected: state.Log.Collection.Entry},
 	}}
@@ -88,7 +89,7 @@ func (s *Shelter) Write(ctx context.Context, safe func()) (*wslog.Archive, error
 		return nil, &fs.PathError{Op: "open", Path: s.root, Err: err}
 	}
 	defer root.Close()
-	packer, made := archive.Packer{Root: root, Reader: s.log.Reader}, &s.marker.Archive
+	packer, made := archive.Packer{Root: root, Covered: s.covered, Reader: s.log.Reader}, &s.marker.Archive
 	if made.Rest, _, err = packer.Ensure(ctx, s.tree, pack.RestLayer, s.known...); err != nil {
 		return nil, err
 	}

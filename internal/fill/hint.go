@@ -1,0 +1,93 @@
+package fill
+
+import (
+	"bytes"
+	"compress/flate"
+	"context"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/cairn-workspaces/cairn/internal/pack"
+	"github.com/cairn-workspaces/cairn/internal/store"
+)
+
+// The limits of a hint, which keep a wrong one from costing much.
+const (
+	hintPaths  = 8192
+	hintBytes  = 1 << 20
+	hintBlocks = 256
+)
+
+// Hint is the deps that a start opened, in that order. It only ever decides what is
+// fetched first, so one that is missing, stale or damaged does no harm.
+type Hint []string
+
+func hintName(workspace string) string { return workspace + "/hints/start" }
+
+// LoadHint returns a workspace's hint, or none.
+func LoadHint(ctx context.Context, s store.Store, workspace string) Hint {
+	stored, err := store.ReadAll(ctx, s, hintName(workspace), hintBytes)
+	if err != nil {
+		return nil
+	}
+	text, _ := io.ReadAll(io.LimitReader(flate.NewReader(bytes.NewReader(stored)), hintBytes))
+	paths := strings.SplitN(string(text), "\x00", hintPaths+1)
+	return paths[:len(paths)-1]
+}
+
+// Save replaces a workspace's hint.
+func (h Hint) Save(ctx context.Context, s store.Store, workspace string) error {
+	var stored bytes.Buffer
+	deflate, _ := flate.NewWriter(&stored, flate.BestSpeed)
+	for _, path := range h {
+		_, _ = io.WriteString(deflate, path+"\x00") // a buffer takes all
+	}
+	_ = deflate.Close()
+	return store.Put(ctx, s, hintName(workspace), stored.Bytes())
+}
+
+// Replaces reports whether an older hint misses more than a tenth of this one, or
+// is mostly of other files.
+func (h Hint) Replaces(older Hint) bool {
+	sorted, shared := slices.Sorted(slices.Values(older)), 0
+	for _, path := range h {
+		if _, found := slices.BinarySearch(sorted, path); found {
+			shared++
+		}
+	}
+	return len(h) > 0 && (10*shared < 9*len(h) || 4*shared < len(older))
+}
+
+func (f *Fill) noteUse(path string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !f.isUsed[path] && len(f.used) < hintPaths {
+		f.isUsed[path], f.used = true, append(f.used, path)
+	}
+}
+
+// Used returns the files that have been opened through the mounts before they arrived.
+func (f *Fill) Used() Hint {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Clone(f.used)
+}
+
+// Prefetch gets a hint's files, the first soonest. It gives way once someone waits for all.
+func (f *Fill) Prefetch(hint Hint) {
+	var wanted []pack.Block
+	for _, path := range hint {
+		if node := f.Tree.Find(path); node.IsFile() && node.Class == pack.Deps && len(wanted) < hintBlocks {
+			wanted = blocksOf(wanted, node.Pieces, readAhead)
+		}
+	}
+	for batch := range slices.Chunk(wanted, 2*readAhead) {
+		select {
+		case <-f.hurried:
+			return
+		default:
+			f.blocks.prefetch(batch)
+		}
+	}
+}
