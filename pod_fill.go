@@ -8,6 +8,7 @@ import (
 
 	"github.com/cairn-workspaces/cairn/internal/fill"
 	"github.com/cairn-workspaces/cairn/internal/lazyfs"
+	"github.com/cairn-workspaces/cairn/internal/pack"
 	"github.com/cairn-workspaces/cairn/internal/store"
 	"github.com/cairn-workspaces/cairn/internal/workdir"
 )
@@ -163,7 +164,7 @@ func (p *Pod) fillThroughOutages(ctx context.Context) error {
 	var again schedule
 	for {
 		err := p.finishFill(ctx)
-		if !fill.IsOutage(err) || ctx.Err() != nil {
+		if !pack.IsOutage(err) || ctx.Err() != nil {
 			return err
 		}
 		if again.pause == 0 {

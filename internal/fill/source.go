@@ -68,7 +68,7 @@ func (s source) ReadAt(ctx context.Context, path string, into []byte, offset int
 		switch {
 		case ctx.Err() != nil, s.life.Err() != nil:
 			return errors.Join(err, ctx.Err(), s.life.Err())
-		case IsOutage(err):
+		case pack.IsOutage(err):
 			time.Sleep(100 * time.Millisecond)
 		case err != nil && !errors.Is(err, errInCompany):
 			return err

@@ -17,7 +17,6 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/listing"
 	"github.com/cairn-workspaces/cairn/internal/pack"
 	"github.com/cairn-workspaces/cairn/internal/scan"
-	"github.com/cairn-workspaces/cairn/internal/store"
 	"github.com/cairn-workspaces/cairn/internal/wire"
 )
 
@@ -39,12 +38,6 @@ func removeStage(ctx context.Context, root string) error {
 	return fsys.RemoveTree(ctx, root+"/"+Stage)
 }
 
-// IsOutage reports whether an error is the store's, and may pass.
-func IsOutage(err error) bool {
-	_, ofStore := errors.AsType[*store.Error](err)
-	return ofStore && !errors.Is(err, wire.ErrCorrupt) && !errors.Is(err, context.Canceled)
-}
-
 // Stage writes all in the stage. It goes on from what an earlier attempt has left.
 func (f *Fill) Stage(ctx context.Context) error {
 	return f.inTurn(ctx, func() error { return f.stage(ctx) })
@@ -58,7 +51,7 @@ func (f *Fill) stage(ctx context.Context) (err error) {
 		}
 		if _, damaged := errors.AsType[*pack.Damage](err); damaged {
 			err = f.relist(ctx, placed, err)
-		} else if mayRestart && !IsOutage(err) && ctx.Err() == nil { // the agent may have cleaned it away
+		} else if mayRestart && !pack.IsOutage(err) && ctx.Err() == nil { // the agent may have cleaned it away
 			mayRestart, err = false, removeStage(ctx, f.Root)
 		}
 		if err != nil {
@@ -153,7 +146,7 @@ func (f *Fill) relist(ctx context.Context, stale *listing.Node, cause error) err
 	}
 	damage, _ := errors.AsType[*pack.Damage](cause)
 	placed, err := f.Relist(ctx, stale)
-	if err != nil && (IsOutage(err) || ctx.Err() != nil) {
+	if err != nil && (pack.IsOutage(err) || ctx.Err() != nil) {
 		return err
 	}
 	needs := func(node *listing.Node) bool {

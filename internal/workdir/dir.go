@@ -29,7 +29,6 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/pack"
 	"github.com/cairn-workspaces/cairn/internal/progress"
 	"github.com/cairn-workspaces/cairn/internal/store"
-	"github.com/cairn-workspaces/cairn/internal/wire"
 	"github.com/cairn-workspaces/cairn/internal/wslog"
 )
 
@@ -168,8 +167,7 @@ func (d *Dir) remember() error {
 
 // isOutage reports whether an error is the store's, and may pass.
 func isOutage(ctx context.Context, err error) bool {
-	_, ofStore := errors.AsType[*store.Error](err)
-	return ofStore && ctx.Err() == nil && !errors.Is(err, store.ErrUnsafe) && !errors.Is(err, store.ErrKey) && !errors.Is(err, wire.ErrCorrupt)
+	return pack.IsOutage(err) && ctx.Err() == nil
 }
 
 // tolerate notes an outage, and passes any other error on.
