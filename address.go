@@ -71,5 +71,6 @@ func openBucket(ctx context.Context, address string) (workdir.Remote, error) {
 	if err != nil {
 		return workdir.Remote{}, err
 	}
-	return workdir.Remote{Store: bucket, Endpoint: bucket.Endpoint(), Linker: bucket}, nil
+	sweeper, _ := bucket.(store.Sweeper) // the other clouds drop unfinished uploads by themselves
+	return workdir.Remote{Store: bucket, Endpoint: bucket.Endpoint(), Linker: bucket, Sweeper: sweeper}, nil
 }

@@ -104,7 +104,7 @@ func TestDelete(t *testing.T) {
 	p.upgrades(1)
 	current := restoredPod(t, p.bucket, "")
 	p.bucket.objects[entryName(stateOf(t, p.bucket).Last)][40]++ // damage is no reason to keep it
-	_, err := p.Delete(t.Context())
+	_, err := p.Delete(t.Context(), DeleteOptions{})
 	if must(t, err); p.bucket.bytes("") > 1500 {
 		t.Fatalf("the store still has %d bytes, in %q", p.bucket.bytes(""), p.bucket.names(""))
 	}

@@ -115,6 +115,9 @@ type Summary struct {
 	// Claim is the newest pod's, and zero if there has been none or it has stopped.
 	Claim uint64 `json:"claim"`
 	Host  string `json:"host,omitempty"`
+	// Uncollected is set if it has changed since its last collection. Purge grows with each purge.
+	Uncollected bool   `json:"uncollected"`
+	Purge       uint64 `json:"purge,omitempty"`
 }
 
 // Pin returns the workspace's summary, and the workspace as of then: reads through it
@@ -137,7 +140,7 @@ func (w *Workspace) Pin(ctx context.Context) (pinned *Workspace, summary *Summar
 func summarize(ctx context.Context, dir *workdir.Dir, state wslog.State) (*Summary, error) {
 	s := &Summary{
 		Workspace: dir.Workspace, Entries: state.Last, Checkpoints: state.Checkpoints, Mode: cmp.Or(Mode(state.Settings.Mode), GitOnly),
-		Rescued: state.Rescued(), Published: []Tag{},
+		Rescued: state.Rescued(), Published: []Tag{}, Uncollected: state.Last != state.Collection.Entry, Purge: state.Collection.Purge,
 	}
 	if state.Last == 0 {
 		return s, nil

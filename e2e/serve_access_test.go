@@ -20,7 +20,7 @@ var guarded = map[string][]string{
 	"write": {
 		`POST /api/projects {"name":"shop"}`, "POST @/checkpoints", "POST @/checkpoints/1/rollback", "POST @/checkpoints/1/revert", "POST @/checkpoints/no/merge",
 		`POST @/checkpoints/1/name {"name":"n"}`, `POST @/publish {"subdomain":"x"}`, `POST @/tags {"name":"t"}`, "GET @/checkpoints/1/tar?with=deps",
-		"GET @/git/info/refs?service=git-receive-pack", "GET " + podRoutes + "/settings", "POST " + podRoutes + "/checkpoints/record",
+		"GET @/usage", "GET @/policy", "GET @/git/info/refs?service=git-receive-pack", "GET " + podRoutes + "/settings", "POST " + podRoutes + "/checkpoints/record",
 		"POST " + podRoutes + "/commands/1/take", "POST " + podRoutes + "/commands/1", "GET /api/store/object?name=shop/x", "PUT /api/store/object?name=shop/x",
 		"PUT /api/store/upload?name=shop/y", "POST /api/store/link?name=shop/packs/x", "POST /api/store/slots?name=shop", "GET /api/store/list?name=shop/log",
 		"POST /api/store/copy?from=shop/x&name=shop/z",
@@ -28,6 +28,7 @@ var guarded = map[string][]string{
 	"admin": {
 		`PATCH @ {"labels":{}}`, `POST /api/projects {"name":"shop","mode":"s3"}`, "DELETE @/branches/no", "GET /api/audit?workspace=shop", "GET /api/tokens?workspace=shop",
 		`POST /api/fleet/mode {"mode":"git_only","workspaces":["shop"]}`, `POST /api/fleet/parity {"workspaces":["shop"]}`, "DELETE /api/store/object?name=shop/x",
+		"PATCH @/policy {}", `POST @/gc {"dry_run":true}`, `POST @/purge {"paths":["f"],"dry_run":true}`,
 	},
 	"read*":  {"GET /metrics", "GET /api/fleet/settings"},
 	"write*": {`POST @/fork {"name":"copy"}`, "POST /api/store/copy?from=other/x&name=shop/w"},
@@ -35,7 +36,8 @@ var guarded = map[string][]string{
 		`PUT /api/fleet/settings {"default_mode":"git_only"}`, `POST /api/tokens {"scope":"read"}`, "DELETE /api/tokens/" + strings.Repeat("0", 32),
 		"GET /api/audit", "GET /api/tokens", "GET /api/store/list",
 	},
-	// These would wait if they were let through, so only their refusals are tried.
+	// These would wait, or end the workspace, if they were let through, so only their refusals are tried.
+	"admin, waits": {"DELETE @"},
 	"read, waits":  {"GET @/events"},
 	"write, waits": {"GET " + podRoutes + "/commands?claim=1"},
 	"sandbox":      {"POST /api/tokens/renew"},

@@ -71,7 +71,7 @@ func (a *arguments) list(values []string) string {
 // Workspaces returns rows by name.
 func (c *Catalog) Workspaces(ctx context.Context, f Filter) ([]Workspace, error) {
 	var args arguments
-	where := "name > " + args.add(text(f.After))
+	where := "deleted = 0 AND name > " + args.add(text(f.After))
 	if len(f.Names) > 0 {
 		where += " AND name IN " + args.list(f.Names)
 	}
@@ -171,20 +171,21 @@ func (c *Catalog) Label(ctx context.Context, workspace string, labels map[string
 }
 
 // Update copies a workspace's summary, unless the row has a newer one. All of its
-// checkpoints must have their rows.
-func (c *Catalog) Update(ctx context.Context, s *cairn.Summary) error {
+// checkpoints must have their rows. It plans a collection by a time, as Plan does.
+func (c *Catalog) Update(ctx context.Context, s *cairn.Summary, collectBy time.Time) error {
 	var published cairn.Tag
 	if len(s.Published) > 0 {
 		published = s.Published[0]
 	}
 	size := s.Head.Size
-	_, err := c.exec(ctx, `INSERT INTO workspaces (name, created_at, mode_since, entries, checkpoints, mode, head_commit, published_commit, published_tag, rescued, size, saved_at, claim)
-		VALUES ($1, $2, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+	_, err := c.exec(ctx, `INSERT INTO workspaces (name, created_at, mode_since, entries, checkpoints, mode, head_commit, published_commit, published_tag, rescued, size, saved_at, claim, collect_at)
+		VALUES ($1, $2, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
 		ON CONFLICT (name) DO UPDATE SET mode_since = CASE WHEN workspaces.mode = $5 AND workspaces.entries > 0 THEN workspaces.mode_since ELSE $2 END,
-			entries = $3, checkpoints = $4, mode = $5, head_commit = $6, published_commit = $7, published_tag = $8, rescued = $9, size = $10, saved_at = $11, claim = $12
-		WHERE workspaces.entries < $3`,
+			entries = $3, checkpoints = $4, mode = $5, head_commit = $6, published_commit = $7, published_tag = $8, rescued = $9, size = $10, saved_at = $11, claim = $12,
+			collect_at = CASE WHEN workspaces.collect_at BETWEEN 1 AND $13 THEN workspaces.collect_at ELSE $13 END
+		WHERE workspaces.entries < $3 AND workspaces.deleted = 0`,
 		s.Workspace, millis(time.Now()), int64(s.Entries), int64(s.Checkpoints), string(s.Mode), s.Head.Commit, published.Commit, text(published.Name), len(s.Rescued),
-		size.Source+size.Deps+size.State, millis(s.SavedAt), int64(s.Claim))
+		size.Source+size.Deps+size.State, millis(s.SavedAt), int64(s.Claim), millis(collectBy))
 	return err
 }
 
@@ -206,7 +207,7 @@ type Counts struct{ All, Degraded, Rescued int }
 // Count counts the workspaces.
 func (c *Catalog) Count(ctx context.Context) (Counts, error) {
 	rows, err := query(ctx, c, func(n *Counts) []any { return []any{&n.All, &n.Degraded, &n.Rescued} },
-		`SELECT COUNT(*), COUNT(CASE WHEN degraded = 1 AND reporter = claim THEN 1 END), COUNT(CASE WHEN rescued > 0 THEN 1 END) FROM workspaces`)
+		`SELECT COUNT(*), COUNT(CASE WHEN degraded = 1 AND reporter = claim THEN 1 END), COUNT(CASE WHEN rescued > 0 THEN 1 END) FROM workspaces WHERE deleted = 0`)
 	if err != nil {
 		return Counts{}, err
 	}

@@ -1,20 +1,13 @@
 package cli
 
 import (
-	"bufio"
 	"context"
-	"fmt"
 	"math"
-	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/cairn-workspaces/cairn"
 )
-
-const yesHelp = "do not ask first"
 
 func (a *app) purge() *cobra.Command {
 	var options cairn.PurgeOptions
@@ -61,53 +54,4 @@ func (a *app) printPurge(result *cairn.PurgeResult) {
 	if result.Saves+len(result.Commits) == 0 {
 		a.warn("no checkpoint that is kept has any of these paths; check them with `cairn ls --all REF`")
 	}
-}
-
-func (a *app) delete() *cobra.Command {
-	var yes bool
-	command := &cobra.Command{
-		Use:   "delete",
-		Short: "Erase the workspace from its store",
-		Long: `Erase the workspace's whole history and its archives from the store. The files on the
-disk stay. This cannot be undone, and the name cannot be used again, so that no stale pod
-brings the workspace back.`,
-		Example:           "  cairn delete --workspace old-shop",
-		Args:              arguments(0, 0),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: a.here(func(ctx context.Context, w *cairn.Workspace, _ []string) error {
-			if !yes && w.Name() != "" {
-				if err := a.confirm(ctx, "Erase %s and all of its history from %s, for good?", w.Name(), printable(w.Store())); err != nil {
-					return err
-				}
-			}
-			result, err := w.Delete(ctx)
-			if err != nil {
-				return err
-			}
-			return a.present(result, nil, func() { a.say("Erased %s, which took %s", result.Workspace, size(result.Removed.Bytes)) })
-		}),
-	}
-	command.Flags().BoolVarP(&yes, "yes", "y", false, yesHelp)
-	return command
-}
-
-// confirm asks a person. A script has to say --yes, as whatever is on its input is no answer.
-func (a *app) confirm(ctx context.Context, format string, args ...any) error {
-	if !term.IsTerminal(int(os.Stdin.Fd())) {
-		return usagef("this cannot be undone, and there is no terminal to ask on; pass --yes")
-	}
-	fmt.Fprintf(a.errOut, format+" [y/N] ", args...)
-	answers := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-		answers <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case answer := <-answers:
-		if answer == "y" || answer == "yes" {
-			return nil
-		}
-	case <-ctx.Done():
-	}
-	return &cairn.Error{Code: cairn.ErrInterrupted, Message: "nothing was changed"}
 }

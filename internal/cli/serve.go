@@ -31,11 +31,12 @@ type serving struct {
 	*app
 	server.Config
 	logging
-	listen, db string
+	listen, db   string
+	collectEvery span
 }
 
 func (a *app) serve() *cobra.Command {
-	s := &serving{app: a, Config: server.Defaults()}
+	s := &serving{app: a, Config: server.Defaults(), collectEvery: span(day)}
 	command := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve the history API, git and the web pages",
@@ -71,6 +72,7 @@ Each of its own flags can be set by a variable too: --db by CAIRN_DB, and so on.
 	flags.IntVar(&s.GitProcesses, "git-processes", s.GitProcesses, "serve `N` clones, fetches and pushes at once")
 	flags.IntVar(&s.Rate, "rate", s.Rate, "let each token make `N` requests a second")
 	flags.DurationVar(&s.StopTimeout, "stop-timeout", s.StopTimeout, "how long requests in flight get after SIGTERM")
+	flags.Var(&s.collectEvery, "gc-every", "collect a workspace this long after it has changed; 0 is never")
 	s.addLogFlags(flags, "info")
 	return command
 }
@@ -115,6 +117,7 @@ func (s *serving) run(ctx context.Context) error {
 		return err
 	}
 	defer f.Catalog.Close()
+	f.CollectEvery = time.Duration(s.collectEvery)
 	s.CacheDir = cmp.Or(s.CacheDir, filepath.Join(f.Store.Home(), "server"))
 	studio := web.New(f)
 	studio.PublicURL, s.Pages = s.PublicURL, studio.Handler

@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/cairn-workspaces/cairn"
@@ -33,8 +34,13 @@ type Fleet struct {
 	Local Directory
 	// Arbitrated is set if the bucket lacks create-only writes, so that the catalog decides each.
 	Arbitrated bool
+	// CollectEvery is how soon after a change a workspace is collected. With zero it never is, unasked.
+	CollectEvery time.Duration
+	// Uncollected counts the collections of its own that have failed.
+	Uncollected atomic.Int64
 
 	copied   *lru.Cache[version, struct{}] // what the catalog is known to have
+	purges   *lru.Cache[version, struct{}] // the same, by the entry of a purge
 	watchers watchers
 }
 
@@ -47,7 +53,7 @@ type version struct {
 // A local directory, which may be nil, finds that out for itself.
 func New(ctx context.Context, s *cairn.Store, c *catalog.Catalog, authority *access.Authority, log *slog.Logger, local Directory) (*Fleet, error) {
 	f := &Fleet{Store: s, Catalog: c, Authority: authority, Log: log, Local: local, copied: lru.New[version, struct{}](20_000)}
-	f.watchers.counts = map[string]int{}
+	f.watchers.counts, f.purges = map[string]int{}, lru.New[version, struct{}](20_000)
 	remote := &s.Engine().Remote
 	if local != nil {
 		return f, nil
@@ -136,7 +142,12 @@ func (f *Fleet) open(ctx context.Context, who access.Grant, name string, scope a
 		return nil, err
 	}
 	p := &Project{Who: who, fleet: f}
-	if p.Workspace, p.Summary, err = w.Pin(ctx); err != nil {
+	if p.Workspace, p.Summary, err = w.Pin(ctx); errors.Is(err, cairn.ErrDeleted) {
+		if rows, _ := f.Catalog.Workspaces(ctx, catalog.Filter{Names: []string{name}}); len(rows) > 0 { // it was done without this server
+			_ = f.erase(ctx, name)
+		}
+	}
+	if err != nil {
 		return nil, err
 	}
 	return p, p.copyToCatalog(ctx)
@@ -147,6 +158,13 @@ func (p *Project) copyToCatalog(ctx context.Context) error {
 	f, s := p.fleet, p.Summary
 	if _, copied := f.copied.Get(version{s.Workspace, s.Entries}); copied || s.Entries == 0 {
 		return nil
+	}
+	if _, noted := f.purges.Get(version{s.Workspace, s.Purge}); s.Purge != 0 && !noted {
+		if err := f.Catalog.NotePurge(ctx, s.Workspace, s.Purge); err != nil {
+			return err
+		}
+		f.purges.Put(version{s.Workspace, s.Purge}, struct{}{}, 1)
+		f.Catalog.Wake(ctx, ErasedTopic)
 	}
 	// Rows go in in order, so the highest says which are missing.
 	last, err := f.Catalog.LastCheckpoint(ctx, s.Workspace)
@@ -159,7 +177,7 @@ func (p *Project) copyToCatalog(ctx context.Context) error {
 		}
 	}
 	if err == nil {
-		err = f.Catalog.Update(ctx, s)
+		err = f.Catalog.Update(ctx, s, time.Now().Add(f.CollectEvery))
 	}
 	if err == nil {
 		f.copied.Put(version{s.Workspace, s.Entries}, struct{}{}, 1)

@@ -30,6 +30,7 @@ const (
 	Detached Health = "detached" // its pod has not stopped, and is not attached to this server
 	Degraded Health = "degraded"
 	Damaged  Health = "damaged" // it cannot be read
+	deleted  Health = "deleted" // no list shows it
 )
 
 // Workspace is a workspace in a list.
@@ -101,7 +102,7 @@ func (f *Fleet) list(ctx context.Context, who access.Grant, filter catalog.Filte
 			return nil, "", err
 		}
 		for _, w := range batch {
-			if filter.Mode != "" && w.Mode != filter.Mode || filter.Rescued && w.Rescued == 0 || filter.Degraded && !w.Degraded {
+			if w.Health == deleted || filter.Mode != "" && w.Mode != filter.Mode || filter.Rescued && w.Rescued == 0 || filter.Degraded && !w.Degraded {
 				continue
 			}
 			if len(page) == filter.Limit && filter.Limit > 0 {
@@ -165,6 +166,8 @@ func (f *Fleet) fresh(ctx context.Context, who access.Grant, filter catalog.Filt
 			p, err := f.open(ctx, who, row.Name, access.Read)
 			if err == nil {
 				workspaces[i], err = p.Info(ctx)
+			} else if errors.Is(err, cairn.ErrDeleted) {
+				workspaces[i].Health, err = deleted, nil
 			} else if isDamage(err) { // it fails alone
 				workspaces[i], err = workspaceOf(who, row, err.Error()), nil
 			}

@@ -36,6 +36,8 @@ var statuses = []struct {
 	{http.StatusForbidden, []cairn.Code{ErrForbidden, ErrAddOnly}},
 	{http.StatusNotFound, []cairn.Code{cairn.ErrNotFound}},
 	{http.StatusConflict, []cairn.Code{cairn.ErrRescued, cairn.ErrConflict, cairn.ErrHeadMoved, cairn.ErrNameTaken, cairn.ErrEmptyDirectory, cairn.ErrExists}},
+	{http.StatusGone, []cairn.Code{cairn.ErrDeleted}},
+	{http.StatusInsufficientStorage, []cairn.Code{cairn.ErrQuota}},
 	{http.StatusRequestEntityTooLarge, []cairn.Code{ErrTooLarge}},
 	{http.StatusUnprocessableEntity, []cairn.Code{cairn.ErrLimit}},
 	{http.StatusLocked, []cairn.Code{cairn.ErrKey}},

@@ -52,3 +52,15 @@ func (c *Cache[K, V]) Put(key K, value V, weight int64) V {
 	}
 	return value
 }
+
+// Drop removes the values whose keys are unwanted.
+func (c *Cache[K, V]) Drop(unwanted func(K) bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for key, element := range c.items {
+		if unwanted(key) {
+			c.room += c.order.Remove(element).(item[K, V]).weight
+			delete(c.items, key)
+		}
+	}
+}

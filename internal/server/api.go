@@ -70,6 +70,7 @@ func (s *Server) routeAPI(mux *http.ServeMux) {
 	s.routeChanges()
 	s.routeFleet()
 	s.routeTokens()
+	s.routeUpkeep()
 	// Huma has no tag for a struct that may be null.
 	parity := s.api.OpenAPI().Components.Schemas.Map()["Parity"].Properties
 	parity["archive"] = &huma.Schema{OneOf: []*huma.Schema{parity["archive"], {Type: "null"}}}

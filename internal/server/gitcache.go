@@ -6,8 +6,11 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"maps"
+	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -43,10 +46,13 @@ type gitCache struct {
 type cachedRepo struct {
 	mirror.Repo
 	building chan struct{}
+	// collected is the collection that it was built after. The next may change any commit, and moves large files.
+	collected uint64
 	// These are under the cache's lock.
-	users int
-	used  time.Time
-	size  int64
+	users   int
+	dropped bool // it goes with its last user
+	used    time.Time
+	size    int64
 }
 
 func openGitCache(config Config, log *slog.Logger) (*gitCache, error) {
@@ -100,35 +106,76 @@ func (c *gitCache) use(ctx context.Context, stored *workdir.Stored, do func(mirr
 		return err
 	}
 	name := stored.Log().Workspace
-	repo := c.hold(name)
+	repo := c.hold(name, state.Collection.Entry)
 	defer c.release(repo)
+	if repo.collected > state.Collection.Entry { // another request has seen more
+		if state, err = stored.Latest(ctx); err != nil {
+			return err
+		}
+	}
 	if !repo.Current(state) {
 		err := c.build(ctx, repo, stored, state)
 		if c.measure(repo); err != nil {
 			return err
 		}
-		c.hold(name)
+		c.mu.Lock()
+		repo.users++
+		c.mu.Unlock()
 		defer c.tidying.Go(func() { c.tidy(repo) })
 	}
 	return do(repo.Repo, state)
 }
 
-func (c *gitCache) hold(name string) *cachedRepo {
+func (c *gitCache) hold(name string, collected uint64) *cachedRepo {
+	c.drop(name, collected)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.repos[name] == nil { // its own path, as an evicted one may still be on its way out
-		c.repos[name] = &cachedRepo{Repo: mirror.Repo(filepath.Join(c.dir, fmt.Sprintf("%s-%.8s", name, wire.NewID()))), building: make(chan struct{}, 1)}
+		path := filepath.Join(c.dir, fmt.Sprintf("%s-%.8s", name, wire.NewID()))
+		c.repos[name] = &cachedRepo{Repo: mirror.Repo(path), building: make(chan struct{}, 1), collected: collected}
 	}
 	c.repos[name].users++
 	c.repos[name].used, c.newest = time.Now(), name
 	return c.repos[name]
 }
 
+// drop removes a workspace's mirror if it is from before a collection.
+func (c *gitCache) drop(name string, collected uint64) {
+	c.mu.Lock()
+	repo := c.repos[name]
+	if repo == nil || repo.collected >= collected {
+		c.mu.Unlock()
+		return
+	}
+	delete(c.repos, name)
+	repo.dropped, repo.users = true, repo.users+1
+	c.mu.Unlock()
+	c.release(repo)
+}
+
+// dropOutdated asks the store about every workspace that has a mirror.
+func (c *gitCache) dropOutdated(ctx context.Context, engine *workdir.Fleet) {
+	c.mu.Lock()
+	names := slices.Collect(maps.Keys(c.repos))
+	c.mu.Unlock()
+	for _, name := range names {
+		state, err := engine.Workspace(name).Latest(ctx)
+		if errors.Is(err, wslog.ErrDeleted) {
+			state.Collection.Entry = math.MaxUint64
+		}
+		c.drop(name, state.Collection.Entry)
+	}
+}
+
 // release lets a mirror go, and makes room.
 func (c *gitCache) release(repo *cachedRepo) {
 	c.mu.Lock()
 	repo.users--
+	last := repo.dropped && repo.users == 0
 	c.mu.Unlock()
+	if last {
+		_ = os.RemoveAll(string(repo.Repo))
+	}
 	for victim := c.evict(); victim != ""; victim = c.evict() {
 		_ = os.RemoveAll(string(victim))
 	}

@@ -41,6 +41,9 @@ func newMetrics(s *Server) *metrics {
 			t := s.fleet.Store.Traffic()
 			return float64(t.Reads + t.Writes + t.Lists + t.Deletes)
 		}),
+		prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "cairn_server_gc_failures_total", Help: "The collections of its own that failed."}, func() float64 {
+			return float64(s.fleet.Uncollected.Load())
+		}),
 		prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "cairn_server_store_failures_total", Help: "Those that got no definite answer."}, func() float64 {
 			return float64(s.fleet.Store.Traffic().Failures)
 		}))

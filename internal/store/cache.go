@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"strings"
 
 	"github.com/cairn-workspaces/cairn/internal/lru"
 )
@@ -11,12 +12,13 @@ import (
 // mostCached is the longest read that is kept.
 const mostCached = 4 << 20
 
-// WithCache keeps the short reads of the objects that wanted picks, which must never change.
-func WithCache(s Store, bytes int64, wanted func(name string) bool) Store {
-	return &caching{Store: s, wanted: wanted, reads: lru.New[read, []byte](bytes)}
+// WithCache keeps the short reads of the objects that wanted picks, for a caller that can do with what they once held.
+func WithCache(s Store, bytes int64, wanted func(name string) bool) *Cache {
+	return &Cache{Store: s, wanted: wanted, reads: lru.New[read, []byte](bytes)}
 }
 
-type caching struct {
+// Cache is a store that keeps some reads.
+type Cache struct {
 	Store
 	wanted func(string) bool
 	reads  *lru.Cache[read, []byte]
@@ -27,12 +29,13 @@ type read struct {
 	part Range
 }
 
-func (c *caching) keep(key read, data []byte) {
+func (c *Cache) keep(key read, data []byte) {
 	const overhead = 200
 	c.reads.Put(key, data, int64(len(data)+overhead))
 }
 
-func (c *caching) Create(ctx context.Context, name string, data []byte) error {
+// Create implements Store.
+func (c *Cache) Create(ctx context.Context, name string, data []byte) error {
 	err := c.Store.Create(ctx, name, data)
 	if err == nil && len(data) <= mostCached/16 && c.wanted(name) { // a small turn is soon read back
 		c.keep(read{name: name}, bytes.Clone(data))
@@ -40,7 +43,8 @@ func (c *caching) Create(ctx context.Context, name string, data []byte) error {
 	return err
 }
 
-func (c *caching) Open(ctx context.Context, name string, part Range) (io.ReadCloser, error) {
+// Open implements Store.
+func (c *Cache) Open(ctx context.Context, name string, part Range) (io.ReadCloser, error) {
 	if part.Length > mostCached || part.Check() != nil || !c.wanted(name) {
 		return c.Store.Open(ctx, name, part)
 	}
@@ -68,4 +72,9 @@ func (c *caching) Open(ctx context.Context, name string, part Range) (io.ReadClo
 	}
 	c.keep(read{name, part}, bytes.Clone(data))
 	return io.NopCloser(bytes.NewReader(data)), nil
+}
+
+// Forget drops what is kept of the objects below a directory.
+func (c *Cache) Forget(dir string) {
+	c.reads.Drop(func(key read) bool { return strings.HasPrefix(key.name, dir+"/") })
 }

@@ -28,7 +28,7 @@ type Fleet struct {
 	Remote, Archives Remote
 
 	once       sync.Once
-	cached     store.Store
+	cached     *store.Cache
 	trees      *wslog.Trees
 	workspaces *lru.Cache[string, *Stored]
 }
@@ -81,9 +81,19 @@ func (s *Stored) known() wslog.State {
 func (s *Stored) learn(state wslog.State) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if state.Last > s.state.Last {
-		s.state = state
+	if state.Last <= s.state.Last {
+		return
 	}
+	if s.state.Last != 0 && state.Collection.Purge != s.state.Collection.Purge {
+		s.forget()
+	}
+	s.state = state
+}
+
+// forget drops what is kept in memory of a workspace that was purged or deleted.
+func (s *Stored) forget() {
+	s.fleet.cached.Forget(s.name)
+	s.fleet.trees.Forget(s.name)
 }
 
 // Latest returns the workspace's present state. That is one request if nothing has changed.
@@ -92,7 +102,14 @@ func (s *Stored) Latest(ctx context.Context) (wslog.State, error) { return s.lat
 func (s *Stored) latest(ctx context.Context, log *wslog.Log) (state wslog.State, err error) {
 	const oneByOne = 3 // then a listing says how many more there are
 	state = s.known()
-	defer func() { log.See(state) }()
+	defer func() {
+		if log.See(state); errors.Is(err, wslog.ErrDeleted) && state.Last != 0 {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.state = wslog.State{}
+			s.forget()
+		}
+	}()
 	for probes := 0; state.Last != 0 && probes < oneByOne; probes++ {
 		entry, err := log.Entry(ctx, state.Last+1)
 		if errors.Is(err, store.ErrNotFound) {
@@ -137,7 +154,9 @@ func (s *Stored) Accept(ctx context.Context, number uint64, data []byte, trusted
 	}
 	// An entry that follows the one known here needs no request but its own creation.
 	if before = s.known(); number > before.Last+1 {
-		if before, err = s.latest(ctx, log); err != nil {
+		if before, err = s.latest(ctx, log); errors.Is(err, wslog.ErrDeleted) { // the writer then reads a tombstone
+			return wslog.State{}, after, &store.Error{Op: "create", Name: name, Err: store.ErrExists}
+		} else if err != nil {
 			return wslog.State{}, after, err
 		}
 	}

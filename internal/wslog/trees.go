@@ -45,6 +45,12 @@ func NewTrees(paths int64) *Trees {
 	}
 }
 
+// Forget drops what is kept of a workspace.
+func (t *Trees) Forget(workspace string) {
+	t.chains.Drop(func(key chainKey) bool { return key.workspace == workspace })
+	t.shards.Drop(func(key shardKey) bool { return key.workspace == workspace })
+}
+
 // Walking readies a log for a caller that reads its saves in order.
 func (l *Log) Walking() {
 	const room, chains = 400_000, 3

@@ -18,6 +18,11 @@ CREATE TABLE workspaces (
     size             BIGINT NOT NULL DEFAULT 0,
     saved_at         BIGINT NOT NULL DEFAULT 0,
     claim            BIGINT NOT NULL DEFAULT 0,
+    purge            BIGINT NOT NULL DEFAULT 0,
+    deleted          BIGINT NOT NULL DEFAULT 0,
+
+    -- When a replica is next to collect it.
+    collect_at       BIGINT NOT NULL DEFAULT 0,
 
     -- From the pod that made the claim `reporter`.
     reporter         BIGINT NOT NULL DEFAULT 0,
@@ -31,6 +36,8 @@ CREATE TABLE workspaces (
     attached         BIGINT NOT NULL DEFAULT 0,
     attached_until   BIGINT NOT NULL DEFAULT 0
 );
+
+CREATE INDEX workspaces_by_collection ON workspaces (collect_at);
 
 CREATE TABLE labels (
     workspace TEXT NOT NULL,
