@@ -8,11 +8,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/cairn-workspaces/cairn/internal/pack"
 	"github.com/cairn-workspaces/cairn/internal/sealed"
-	"github.com/cairn-workspaces/cairn/internal/workdir"
+	"github.com/cairn-workspaces/cairn/internal/wire"
 	"github.com/cairn-workspaces/cairn/internal/wslog"
 )
 
@@ -24,13 +26,14 @@ type KeyFile struct {
 }
 
 // GenerateKey writes a new key to a file that only its owner can read. It never replaces one.
-func GenerateKey(path string) (_ *KeyFile, err error) {
+// A post-quantum key is for age 1.3 or later, and shares a workspace only with others of its kind.
+func GenerateKey(path string, postQuantum bool) (_ *KeyFile, err error) {
 	defer explain(&err)
 	if path, err = namedKeyPath(path); err != nil {
 		return nil, err
 	}
-	text, recipient, err := sealed.Generate()
-	if err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
+	text, recipient := sealed.Generate(postQuantum)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
@@ -265,12 +268,17 @@ func (w *Workspace) changeKeys(ctx context.Context, name string, plan keyPlan) (
 
 // announceKey appends an entry that changes nothing. No writer gets past it without the key that it is sealed with.
 func (w *Workspace) announceKey(ctx context.Context, name string) error {
-	fleet := &workdir.Fleet{Remote: w.remote, Archives: w.archives}
-	_, _, err := fleet.Workspace(name).Change(ctx, func(*workdir.Dir) (*wslog.Proposal, error) { return &wslog.Proposal{Intent: wslog.AsRefs}, nil })
-	if errors.Is(err, workdir.ErrNew) {
-		return nil
+	log := wslog.New(&pack.Reader{Store: w.remote, Workspace: name})
+	for {
+		state, err := log.Load(ctx, wslog.State{})
+		if err != nil || state.Last == 0 {
+			return err
+		}
+		nothing := &wslog.Proposal{ID: wire.NewID(), Intent: wslog.AsRefs, Checkpoint: wslog.Checkpoint{Time: time.Now().UTC().Truncate(time.Millisecond)}}
+		if _, err = log.Append(ctx, state, wslog.Version{}, nil, nothing); !errors.Is(err, wslog.ErrLost) {
+			return err
+		}
 	}
-	return err
 }
 
 // followKey has the directory remember a new key file, if it is that workspace's.

@@ -59,7 +59,7 @@ type Progress struct {
 
 // complete fills in the variables and the home, and checks what is set.
 func (o *Options) complete() (err error) {
-	if err := o.completeKey(os.Getenv); err != nil {
+	if err := o.completeKey(); err != nil {
 		return err
 	}
 	o.Mode = cmp.Or(o.Mode, Mode(os.Getenv("CAIRN_MODE")))
@@ -88,13 +88,13 @@ func (o *Options) complete() (err error) {
 	return cmp.Or(o.completeUpkeep(), o.completeHome())
 }
 
-func (o *Options) completeKey(getenv func(string) string) (err error) {
-	if text := getenv("CAIRN_ALLOW_PLAIN"); text != "" && !o.AllowPlain {
+func (o *Options) completeKey() (err error) {
+	if text := os.Getenv("CAIRN_ALLOW_PLAIN"); text != "" && !o.AllowPlain {
 		if o.AllowPlain, err = strconv.ParseBool(text); err != nil {
 			return failf(ErrInvalid, "CAIRN_ALLOW_PLAIN is %q, and must be true or false", text)
 		}
 	}
-	if o.KeyFile = cmp.Or(o.KeyFile, getenv("CAIRN_KEY_FILE")); o.KeyFile != "" {
+	if o.KeyFile = cmp.Or(o.KeyFile, os.Getenv("CAIRN_KEY_FILE")); o.KeyFile != "" {
 		o.KeyFile, err = keyPath(o.KeyFile)
 	}
 	return err

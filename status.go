@@ -2,6 +2,7 @@ package cairn
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"sync"
 
@@ -107,7 +108,9 @@ func (w *Workspace) Status(ctx context.Context) (status *Status, err error) {
 			hasLineage = sight.HasLineage
 		}
 		log, err := latest()
-		if explain(&err); err != nil {
+		if explain(&err); errors.Is(err, ErrKey) && w.pod == nil {
+			return err
+		} else if err != nil {
 			log, status.StoreError = dir.State.Log, err.Error()
 		}
 		status.addHistory(dir, log, hasLineage)

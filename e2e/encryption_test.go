@@ -191,7 +191,7 @@ func TestKeyThatDoesNotFitIsNamed(t *testing.T) {
 
 	for keyFile, cause := range map[string]string{"": "no key was given", wrong: "wrong key", key + ".gone": "does not exist"} {
 		m := w.machine(secretProject).holding(keyFile)
-		for _, command := range []string{"restore", "checkpoint", "log", "verify", "fork copy", "key list", "move " + w.base + "/moved", "run -- true"} {
+		for _, command := range []string{"restore", "checkpoint", "status", "log", "verify", "fork copy", "key list", "move " + w.base + "/moved", "run -- true"} {
 			wantContains(t, m.fails("KEY_ERROR", strings.Fields(command)...), cause)
 		}
 	}
@@ -326,9 +326,9 @@ func TestRotationBesideLiveWriters(t *testing.T) {
 	m.wantSaved()
 	wantContains(t, m.sh("cksum "+strings.Join(w.stored("packs/*"), " ")), strings.Split(packs, "\n")...)
 
-	// A directory follows its own rotation.
-	admin.holding("").sh("cairn -w second key rotate " + leaver + "; echo 2 >f; cairn -w second checkpoint --key-file " + leaver)
-	m.holding("").sh("cairn key rotate " + leaver + "; echo 4 >f; cairn checkpoint")
+	// A directory follows its own rotation, also where that falls on a base.
+	m.holding("").sh("cairn key rotate " + leaver + "; for i in $(seq 33); do cairn key rotate; done; echo 4 >f; cairn checkpoint")
+	w.machine("").holding(leaver).sh("cairn restore; cairn verify; cmp f " + m.path("f"))
 }
 
 func TestEncryptionAddsNoRequestToATurnAndNoRoundTripToAColdStart(t *testing.T) {

@@ -28,13 +28,14 @@ Keys are age identities. Changing them rewrites no content, and is safe beside l
 }
 
 func (a *app) generateKey() *cobra.Command {
-	return &cobra.Command{
+	var postQuantum bool
+	command := &cobra.Command{
 		Use:     "generate FILE",
 		Short:   "Write a new key to a file",
 		Example: "  cairn key generate ~/.config/cairn/key.txt",
 		Args:    arguments(1, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			file, err := cairn.GenerateKey(args[0])
+			file, err := cairn.GenerateKey(args[0], postQuantum)
 			if err != nil {
 				return err
 			}
@@ -44,6 +45,8 @@ func (a *app) generateKey() *cobra.Command {
 			})
 		},
 	}
+	command.Flags().BoolVar(&postQuantum, "post-quantum", false, "make an ML-KEM-768 and X25519 key, which older versions of age cannot use")
+	return command
 }
 
 func (a *app) publicKey() *cobra.Command {

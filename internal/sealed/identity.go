@@ -172,14 +172,21 @@ func (ids *Identities) reread() bool {
 	return true
 }
 
+// newClassic makes an X25519 key, which every version of age reads. As a data key it is safe from
+// a quantum computer too, since its public key is never stored.
+func newClassic() *age.X25519Identity {
+	return must(age.GenerateX25519Identity()) //nolint:staticcheck // see above
+}
+
 // Generate returns the text of a new key file, as age-keygen writes it, and its public key.
-func Generate() (text, recipient string, err error) {
-	identity, err := age.GenerateX25519Identity()
-	if err != nil {
-		return "", "", err
+func Generate(postQuantum bool) (text, recipient string) {
+	classic := newClassic()
+	secret, recipient := classic.String(), classic.Recipient().String()
+	if postQuantum {
+		hybrid := must(age.GenerateHybridIdentity())
+		secret, recipient = hybrid.String(), hybrid.Recipient().String()
 	}
-	recipient = identity.Recipient().String()
-	return fmt.Sprintf("# created: %s\n# public key: %s\n%s\n", time.Now().Format(time.RFC3339), recipient, identity), recipient, nil
+	return fmt.Sprintf("# created: %s\n# public key: %s\n%s\n", time.Now().Format(time.RFC3339), recipient, secret), recipient
 }
 
 // CheckRecipient says why a text is no public key, if it is none. It does not repeat the text, which may be a secret.
@@ -198,5 +205,5 @@ func parseRecipient(text string) (age.Recipient, error) {
 	if strings.HasPrefix(text, hybridPrefix) {
 		return age.ParseHybridRecipient(text)
 	}
-	return age.ParseX25519Recipient(text)
+	return age.ParseX25519Recipient(text) //nolint:staticcheck // most users have such keys
 }

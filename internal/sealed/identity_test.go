@@ -22,7 +22,7 @@ func readText(t *testing.T, text string) (*Identities, error) {
 
 func TestKeyFilesAsUsersSaveThem(t *testing.T) {
 	t.Parallel()
-	identity := must(age.GenerateX25519Identity())
+	identity := newClassic()
 	secret, public := identity.String(), identity.Recipient().String()
 	keygen := "# created: 2026-01-02T03:04:05Z\n# public key: " + public + "\n" + secret + "\n"
 	wide := func(order binary.ByteOrder) string {
@@ -57,7 +57,7 @@ func TestKeyFilesAsUsersSaveThem(t *testing.T) {
 
 func TestEachKeyOfAFileOpensWhatItFounds(t *testing.T) {
 	t.Parallel()
-	classic, other, hybrid := must(age.GenerateX25519Identity()).String(), must(age.GenerateX25519Identity()).String(), must(age.GenerateHybridIdentity()).String()
+	classic, other, hybrid := newClassic().String(), newClassic().String(), must(age.GenerateHybridIdentity()).String()
 	for founders, reader := range map[string]string{classic + "\n" + hybrid + "\n" + other: other, hybrid + "\n" + classic: hybrid} {
 		raw := dirstore.New(t.TempDir())
 		check(t, with(must(readText(t, founders)), raw).Create(t.Context(), entry, []byte("x")))

@@ -184,7 +184,7 @@ func (keys Keys) Unseal(ctx context.Context, name string, data []byte) ([]byte, 
 		return nil, err
 	case r == nil && IsSealed(data):
 		return nil, keyErrorf("workspace %s is not encrypted, and takes nothing that is", k.name)
-	case r == nil && !(isNew && k.Identities != nil):
+	case r == nil && (!isNew || k.Identities == nil):
 		return data, nil
 	case !IsSealed(data):
 		return nil, keyErrorf("workspace %s is encrypted, and takes no plain text; name its key file with --key-file or CAIRN_KEY_FILE", k.name)
@@ -203,6 +203,15 @@ func (keys Keys) Vet(object []byte) (encrypts bool, err error) {
 	if string(object) == plainClaim {
 		return false, nil
 	}
-	_, err = keys.k.openRing(0, object)
-	return true, err
+	r, err := keys.k.openRing(0, object)
+	if err != nil {
+		return true, err
+	}
+	// A later change encrypts to the recipients that it names, whoever it was encrypted to.
+	own := keys.k.Identities.Recipients()
+	if len(object) > maxRing || slices.ContainsFunc(r.recipients, func(recipient string) bool { return CheckRecipient(recipient) != nil }) ||
+		!slices.ContainsFunc(r.recipients, func(recipient string) bool { return slices.Contains(own, recipient) }) {
+		return true, corruptf("it is too large, or does not name its recipients rightly")
+	}
+	return true, nil
 }

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"testing"
 
+	"filippo.io/age"
+
 	"github.com/cairn-workspaces/cairn/internal/store"
 	"github.com/cairn-workspaces/cairn/internal/store/dirstore"
 	"github.com/cairn-workspaces/cairn/internal/store/storetest"
@@ -201,6 +203,20 @@ func TestFallbackStoreKeepsOnlyTheNewestKeys(t *testing.T) {
 		dead := dirstore.New(filepath.Join(dir, "gone"))
 		if got := get(t, NewVault(Config{Identities: next}).WrapFallback(fallback, dead), tarball); string(got) != "work" || len(opened(t, old, dir)) > 0 {
 			t.Fatalf("after a race at %d the archive holds %q, and the old key opens %q", n, got, opened(t, old, dir))
+		}
+	}
+}
+
+func TestKeyObjectMustNameWhoOpensIt(t *testing.T) {
+	t.Parallel()
+	server, sandbox := newKey(t), newKey(t)
+	for named, sound := range map[string]bool{server.Recipients()[0]: true, sandbox.Recipients()[0]: false, "junk": false} {
+		var object bytes.Buffer
+		out := must(age.Encrypt(&object, must(parseRecipient(server.Recipients()[0]))))
+		_, err := fmt.Fprintf(out, "%s%s\n%s%s\n%s\n", ringTitle, ringVersion, recipientLine, named, newClassic())
+		check(t, errors.Join(err, out.Close()))
+		if _, err := keysWith(server, nil).Vet(object.Bytes()); (err == nil) != sound {
+			t.Errorf("a key object that names %s: %v", named, err)
 		}
 	}
 }

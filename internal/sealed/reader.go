@@ -111,7 +111,7 @@ func readUpTo(body io.Reader, into []byte) (_ []byte, err error) {
 	for n := 0; filled < len(into) && err == nil; filled += n {
 		n, err = body.Read(into[filled:])
 	}
-	if err == io.EOF || errors.Is(err, store.ErrShort) { //nolint:errorlint // a wrapped EOF is a dropped connection
+	if err == io.EOF || errors.Is(err, store.ErrShort) { // a wrapped EOF is a dropped connection
 		err = nil
 	}
 	return into[:filled], err

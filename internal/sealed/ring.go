@@ -40,7 +40,7 @@ func (d dataKey) derive(salt []byte, purpose string) []byte {
 	return must(hkdf.Key(sha256.New, []byte(d.secret), salt, "cairn "+purpose, 32))
 }
 
-// must is for calls that fail only for sizes other than the fixed ones used here.
+// must is for calls that fail only for other sizes than the fixed ones here, or with no source of randomness.
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
@@ -61,7 +61,7 @@ func (r *ring) current() dataKey { return r.keys[len(r.keys)-1] }
 
 // withNewKey returns what is to follow r, with a new data key.
 func (r *ring) withNewKey(recipients []string) *ring {
-	return &ring{keys: append(slices.Clip(r.keys), dataKeyOf(must(age.GenerateX25519Identity()).String())), recipients: recipients}
+	return &ring{keys: append(slices.Clip(r.keys), dataKeyOf(newClassic().String())), recipients: recipients}
 }
 
 // covers reports whether r has every key of another ring.

@@ -34,9 +34,9 @@ func check(t testing.TB, err error) {
 
 func newKey(t testing.TB) *Identities {
 	t.Helper()
-	text, _, err := Generate()
+	text, _ := Generate(false)
 	path := filepath.Join(t.TempDir(), "key")
-	check(t, errors.Join(err, os.WriteFile(path, []byte(text), 0o600)))
+	check(t, os.WriteFile(path, []byte(text), 0o600))
 	ids, err := ReadIdentities(path)
 	check(t, err)
 	return ids

@@ -45,7 +45,12 @@ func (s *sealing) prepare(ctx context.Context, name string) (w write, err error)
 		return w, nil
 	}
 	k := s.keeper(o)
-	r, err := k.toWrite(ctx)
+	var r *ring
+	if now := k.now(); s.fallback && now.kind == unknown && now.outage != nil { // the store has had its chance
+		err = now.outage
+	} else {
+		r, err = k.toWrite(ctx)
+	}
 	if s.fallback && isOutage(ctx, err) {
 		r, err = k.judgeBy(ctx, s.Store, err)
 	}

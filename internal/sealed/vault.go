@@ -69,7 +69,9 @@ type knowledge struct {
 	// surveyed is set once the store was asked, and newest is the key object that it listed.
 	surveyed bool
 	newest   uint64
-	ring     *ring
+	// outage is why the last survey failed, if it did.
+	outage error
+	ring   *ring
 	// copies are the rings in the fallback store, and copied is the last that was seen to be there.
 	copies []*ring
 	copied *ring
@@ -142,6 +144,11 @@ func (k keeper) survey(ctx context.Context) error {
 	return k.shared(ctx, "survey", func() error {
 		before := k.now()
 		found, newest, err := k.look(ctx)
+		k.update(func(now *knowledge) {
+			if now.outage = nil; isOutage(ctx, err) {
+				now.outage = err
+			}
+		})
 		if err != nil {
 			return err
 		}

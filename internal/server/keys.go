@@ -3,12 +3,14 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/cairn-workspaces/cairn"
 	"github.com/cairn-workspaces/cairn/internal/access"
 	"github.com/cairn-workspaces/cairn/internal/mirror"
 	"github.com/cairn-workspaces/cairn/internal/sealed"
+	"github.com/cairn-workspaces/cairn/internal/wire"
 )
 
 // Writers seal their own objects, so links to the bucket carry bulk bytes as ever. The server
@@ -30,7 +32,9 @@ func (c *objectCall) createKeys(object []byte) error {
 		}
 	}
 	encrypts, err := c.fleet.Store.Keys(c.workspace).Vet(object)
-	if err != nil {
+	if errors.Is(err, wire.ErrCorrupt) {
+		return failf(cairn.ErrInvalid, "the key object is refused: %v", err)
+	} else if err != nil {
 		return err
 	} else if !encrypts && c.fleet.Store.EncryptsAll() {
 		return failf(cairn.ErrKey, "this server has every new workspace encrypted; give the writer a key with --key-file or CAIRN_KEY_FILE, or start the server with --allow-plain")
