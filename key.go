@@ -213,6 +213,7 @@ func (w *Workspace) ChangeAllKeys(ctx context.Context, change KeyChange) (_ []Ke
 type keyPlan struct {
 	sealed.Change
 	newKeyFile Path
+	own        []string // its public keys
 }
 
 func (w *Workspace) planKeys(change KeyChange) (plan keyPlan, _ error) {
@@ -235,12 +236,16 @@ func (w *Workspace) planKeys(change KeyChange) (plan keyPlan, _ error) {
 		}
 		return plan, nil
 	}
+	if sealed.CheckRecipient(change.NewKeyFile) == nil {
+		return plan, failf(ErrInvalid, "name the new key's file, which shows that you have it; with only a public key, use `cairn key add` and then `cairn key remove`")
+	}
 	file, next, err := readKey(change.NewKeyFile)
 	if err != nil {
 		return plan, err
 	}
 	ids.Join(next) // an interrupted call may have gone so far that only these open it
-	plan.Add, plan.Remove, plan.Rotate, plan.newKeyFile = append(plan.Add, file.Recipients...), append(plan.Remove, ids.Recipients()...), true, file.Path
+	plan.Add, plan.Remove, plan.Rotate = append(plan.Add, file.Recipients...), append(plan.Remove, ids.Recipients()...), true
+	plan.newKeyFile, plan.own = file.Path, file.Recipients
 	return plan, nil
 }
 
@@ -251,7 +256,9 @@ func (w *Workspace) changeKeys(ctx context.Context, name string, plan keyPlan) (
 		return nil, err
 	}
 	keys := w.describeKeys(name, info)
-	keys.Changed = changed
+	if keys.Changed = changed; plan.newKeyFile != "" {
+		keys.Own = plan.own
+	}
 	// Each step is worth taking whether or not the others can be.
 	err = errors.Join(err, w.followKey(ctx, name, plan.newKeyFile))
 	if plan.Rotate || len(plan.Remove) > 0 {

@@ -58,8 +58,8 @@ func (w *world) encrypted() (path, public string) {
 	return path, public
 }
 
-// holding has the machine use another key file, or with "" none.
-func (m *machine) holding(keyFile string) *machine {
+// withKey has the machine use another key file, or with "" none.
+func (m *machine) withKey(keyFile string) *machine {
 	m.extraEnv = append(m.extraEnv, "CAIRN_KEY_FILE="+keyFile)
 	return m
 }
@@ -67,6 +67,12 @@ func (m *machine) holding(keyFile string) *machine {
 func (m *machine) keys(args ...string) keys {
 	m.t.Helper()
 	return answer[keys](m.start(append([]string{"key"}, args...)...), exitDone)
+}
+
+// durableTurn makes a checkpoint through a pod that may need several attempts.
+func (m *machine) durableTurn() {
+	m.t.Helper()
+	eventually(m.t, "a durable turn", func() bool { return m.start("checkpoint").wait() == exitDone })
 }
 
 // onDisk returns the directory in which a store's objects lie.
@@ -152,7 +158,9 @@ func TestEncryptedPodInEachMode(t *testing.T) {
 			m := w.machine(secretProject)
 			m.write("node_modules/large", append(noise(1, 2<<20), canary...))
 			line, p := m.ownLine(), m.pod("--patience", "300ms")
-			m.sh("echo 1 >>f; cairn checkpoint -m canary --name canary-name; cairn tag canary-tag -m canary")
+			m.sh("echo 1 >>f; cairn checkpoint -m canary --name canary-name || [ $? = 5 ]")
+			m.durableTurn()
+			w.cold().sh("cairn tag canary-tag -m canary")
 			w.cold().wantTree(m.tree())
 
 			line.Reset(failing(primary, denied))
@@ -190,7 +198,7 @@ func TestKeyThatDoesNotFitIsNamed(t *testing.T) {
 	stored := w.bytesIn(w.store)
 
 	for keyFile, cause := range map[string]string{"": "no key was given", wrong: "wrong key", key + ".gone": "does not exist"} {
-		m := w.machine(secretProject).holding(keyFile)
+		m := w.machine(secretProject).withKey(keyFile)
 		for _, command := range []string{"restore", "checkpoint", "status", "log", "verify", "fork copy", "key list", "move " + w.base + "/moved", "run -- true"} {
 			wantContains(t, m.fails("KEY_ERROR", strings.Fields(command)...), cause)
 		}
@@ -216,7 +224,7 @@ func TestOutageAtFirstContactWritesNoPlainText(t *testing.T) {
 	key, _ := w.encrypted()
 	w.machine(secretProject).checkpoint("--mode", "dual_shadow")
 	proxy.Reset(func(r s3test.Request) s3test.Fault { return down(s3test.Request{Path: r.Path + "/"}) })
-	keyed, keyless, unused := w.machine("echo canary >keyed"), w.machine(secretProject).holding(""), w.machine(secretProject).holding("")
+	keyed, keyless, unused := w.machine("echo canary >keyed"), w.machine(secretProject).withKey(""), w.machine(secretProject).withKey("")
 	saves := []*process{keyed.start("checkpoint"), keyless.start("checkpoint"), unused.start("checkpoint", "--fallback-store", w.base+"/unused")}
 	for i, save := range saves {
 		wantEqual(t, fmt.Sprint("writer ", i, " made an archive"), answer[struct{ Archived bool }](save, exitNotDurable).Archived, i == 0)
@@ -239,7 +247,7 @@ func TestKeyForAPlainWorkspace(t *testing.T) {
 	wantContains(t, strings.Join(w.readable(w.store), " "), "/log/", "/packs/", "/archives/")
 	m.sh("echo 2 >f")
 	wantContains(t, m.fails("KEY_ERROR", "checkpoint", "--key-file", key), "not encrypted", "--allow-plain", "move --encrypt")
-	w.machine("").holding(key).fails("KEY_ERROR", "restore")
+	w.machine("").withKey(key).fails("KEY_ERROR", "restore")
 	p := m.pod()
 	wantContains(t, m.fails("KEY_ERROR", "checkpoint", "--key-file", key), "not encrypted")
 	p.stop(exitDone)
@@ -275,7 +283,7 @@ func TestEncryptedForkAndMove(t *testing.T) {
 	wantAtMost(t, "bytes through the client", proxy.Traffic().BytesUp+proxy.Traffic().BytesDown, 300<<10)
 	m.fails("WORKSPACE_EXISTS", "fork", "copy")
 	wantEqual(t, "the fork's data keys", m.keys("list", "-w", "copy").DataKeys, 3)
-	w.machine("").holding(other).sh("cairn -w copy restore; cairn -w copy verify; cmp node_modules/large " + m.path("node_modules/large"))
+	w.machine("").withKey(other).sh("cairn -w copy restore; cairn -w copy verify; cmp node_modules/large " + m.path("node_modules/large"))
 
 	m.sh("echo canary >>f; cairn checkpoint --mode s3; cairn move ../moved")
 	m.keys("rotate")
@@ -301,10 +309,11 @@ func TestRotationBesideLiveWriters(t *testing.T) {
 	}
 	first, packs := dataKey(), m.sh("cksum "+strings.Join(w.stored("packs/*"), " "))
 	wantEqual(t, "data keys after adding", admin.keys("add", leaving).DataKeys, 1)
-	stale := w.machine("").holding(leaver)
+	stale := w.machine("").withKey(leaver)
 	stale.restore()
 	admin.fails("INVALID", "key", "remove", own)
 	admin.fails("INVALID", "key", "add", leaving+"q")
+	admin.fails("INVALID", "key", "rotate", public)
 	wantList(t, "recipients", admin.keys("remove", leaving).Recipients, own)
 	wantEqual(t, "a second removal changes", admin.keys("remove", leaving).Changed, false)
 	stale.sh("echo late >f")
@@ -320,15 +329,37 @@ func TestRotationBesideLiveWriters(t *testing.T) {
 	m.sh("echo 3 >f")
 	m.fails("KEY_ERROR", "checkpoint")
 	m.sh("cp " + next + " " + key)
-	eventually(t, "a durable turn", func() bool { return m.start("checkpoint").wait() == exitDone })
+	m.durableTurn()
 	wantEqual(t, "the pod has the newest data key", dataKey() != second, true)
 	p.stop(exitDone)
 	m.wantSaved()
 	wantContains(t, m.sh("cksum "+strings.Join(w.stored("packs/*"), " ")), strings.Split(packs, "\n")...)
 
 	// A directory follows its own rotation, also where that falls on a base.
-	m.holding("").sh("cairn key rotate " + leaver + "; for i in $(seq 33); do cairn key rotate; done; echo 4 >f; cairn checkpoint")
-	w.machine("").holding(leaver).sh("cairn restore; cairn verify; cmp f " + m.path("f"))
+	m.withKey("").sh("cairn key rotate " + leaver + "; for i in $(seq 33); do cairn key rotate; done; echo 4 >f; cairn checkpoint")
+	w.machine("").withKey(leaver).sh("cairn restore; cairn verify; cmp f " + m.path("f"))
+}
+
+func TestKilledRotationIsFinishedByTheSameCommand(t *testing.T) {
+	t.Parallel()
+	// The new key object, the emptying of the old one, and the entry.
+	for _, write := range []string{"/keys/999999999997", "/keys/999999999998", "/log/"} {
+		w, proxy := newS3World(t)
+		w.encrypted()
+		next, _ := w.newKey("next.txt")
+		m := w.machine(secretProject)
+		m.checkpoint()
+		arrived, release := holding(t, proxy, write)
+		rotation := w.machine("").start("key", "rotate", next)
+		<-arrived
+		rotation.kill()
+		release()
+		w.machine("").keys("rotate", next)
+		w.machine("").fails("KEY_ERROR", "restore")
+		w.env = append(w.env, "CAIRN_KEY_FILE="+next)
+		m.turns("echo 2 >f")
+		m.wantSaved()
+	}
 }
 
 func TestEncryptionAddsNoRequestToATurnAndNoRoundTripToAColdStart(t *testing.T) {
@@ -380,7 +411,7 @@ func TestServerWithAKey(t *testing.T) {
 	own, public := w.newKey("sandbox.txt")
 	s := w.serve(w.sqlite())
 	sandbox := func(script, keyFile string) *machine {
-		m := s.sandbox(script).holding(keyFile)
+		m := s.sandbox(script).withKey(keyFile)
 		m.extraEnv = append(m.extraEnv, "CAIRN_FALLBACK_STORE=")
 		return m
 	}
@@ -399,11 +430,14 @@ func TestServerWithAKey(t *testing.T) {
 	})
 	m := sandbox(secretProject+"echo '*.bin filter=lfs -text' >.gitattributes", own)
 	m.write("canary.png", append(noise(1, 3<<20), canary...))
-	p := m.pod("--patience", "1s")
+	p := m.pod("--patience", "400ms")
+	s.awaitAttached()
 	wantEqual(t, "packs went by links", linked.Load() > 0, true)
 	admin.keys("rotate")
-	m.turns("echo canary 2 >f")
+	m.sh("echo canary 2 >f")
+	m.durableTurn()
 	wantContains(t, s.api("GET "+project+"/checkpoints/2/diff", nil).body, "canary 2")
+	wantContains(t, s.reader(s.admin).page(studio), "Update f")
 	sandbox("", "").fails("KEY_ERROR", "restore")
 
 	// A write token changes no key, and appends nothing that is plain or unsound.
@@ -447,6 +481,8 @@ func TestServerWithAKey(t *testing.T) {
 	s = s.restart()
 	locked := replied[failure](t, s.api("GET "+project+"/checkpoints", nil), http.StatusLocked)
 	wantContains(t, locked.Code+locked.Message, "KEY_ERROR", "the server has no key")
+	page, _ := s.reader(s.admin).want(http.StatusLocked, "GET "+studio, "")
+	wantContains(t, page, "the server has no key")
 	user.refusedWith("git pull -q", "the server has no key")
 	wantContains(t, w.serve(catalog(w.base+"/fresh.db")).api("GET /api/projects", nil).body, `"plain"`, "the server has no key")
 	m.sh("echo 4 >f")

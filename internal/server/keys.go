@@ -32,11 +32,12 @@ func (c *objectCall) createKeys(object []byte) error {
 		}
 	}
 	encrypts, err := c.fleet.Store.Keys(c.workspace).Vet(object)
-	if errors.Is(err, wire.ErrCorrupt) {
+	switch {
+	case errors.Is(err, wire.ErrCorrupt):
 		return failf(cairn.ErrInvalid, "the key object is refused: %v", err)
-	} else if err != nil {
+	case err != nil:
 		return err
-	} else if !encrypts && c.fleet.Store.EncryptsAll() {
+	case !encrypts && c.fleet.Store.EncryptsAll():
 		return failf(cairn.ErrKey, "this server has every new workspace encrypted; give the writer a key with --key-file or CAIRN_KEY_FILE, or start the server with --allow-plain")
 	}
 	if err = remote.Create(c.ctx, c.name, object); err != nil || c.isFirstKey() {
