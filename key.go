@@ -278,7 +278,9 @@ func (w *Workspace) announceKey(ctx context.Context, name string) error {
 	log := wslog.New(&pack.Reader{Store: w.remote, Workspace: name})
 	for {
 		state, err := log.Load(ctx, wslog.State{})
-		if err != nil || state.Last == 0 {
+		if errors.Is(err, wslog.ErrDeleted) { // it has no writers, but its keys may be a fork's origin's too
+			return nil
+		} else if err != nil || state.Last == 0 {
 			return err
 		}
 		nothing := &wslog.Proposal{ID: wire.NewID(), Intent: wslog.AsRefs, Checkpoint: wslog.Checkpoint{Time: time.Now().UTC().Truncate(time.Millisecond)}}

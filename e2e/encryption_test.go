@@ -295,6 +295,23 @@ func TestEncryptedForkAndMove(t *testing.T) {
 	w.wantUnreadable(w.store, w.fallbackStore())
 }
 
+func TestEncryptedWorkspaceIsCollectedPurgedAndDeleted(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.encrypted()
+	next, _ := w.newKey("next.txt")
+	m := w.machine(secretProject + "echo canary >leak")
+	m.write("node_modules/large", noise(1, 2<<20))
+	m.turns("", "rm leak; cairn fork copy", "echo 2 >f; cairn key rotate")
+	m.sh("cairn purge --yes leak; cairn gc --grace 0s; cairn -w copy delete --yes; cairn key rotate --all " + next)
+	w.machine("").fails("KEY_ERROR", "key", "list", "-w", "copy")
+	w.env = append(w.env, "CAIRN_KEY_FILE="+next)
+	m.fails("NOT_FOUND", "cat", "1:leak")
+	m.wantSaved()
+	w.machine("").fails("WORKSPACE_DELETED", "restore", "-w", "copy")
+	w.wantUnreadable(w.store)
+}
+
 func TestRotationBesideLiveWriters(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
