@@ -33,6 +33,8 @@ func editableFiles(ctx context.Context, dir string, env []string) ([]string, err
 type editor struct {
 	files  []string
 	random *rand.Rand
+	// keepIn, if set, is a directory that gets each version that an edit replaces.
+	keepIn string
 }
 
 func newEditor(files []string, seed uint64) *editor {
@@ -45,6 +47,9 @@ func (e *editor) edit(dir string) (size int64, err error) {
 	for _, pick := range e.random.Perm(len(e.files))[:filesPerTurn] {
 		path := filepath.Join(dir, e.files[pick])
 		text, err := os.ReadFile(path)
+		if err == nil && e.keepIn != "" {
+			err = os.WriteFile(filepath.Join(e.keepIn, fmt.Sprintf("%06d-%09d", pick, len(text))), text, 0o644)
+		}
 		if err != nil {
 			return 0, err
 		}

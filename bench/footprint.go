@@ -23,16 +23,14 @@ type footprint [len(phases)]struct {
 
 // sample takes the tree in dir through every phase once, with a new bucket.
 func (f *footprint) sample(ctx context.Context, l *lab, dir, link string) error {
-	// A child of this process would inherit its peak, so GNU time goes between.
-	if _, err := exec.LookPath("time"); err != nil {
-		return errors.New("measuring memory needs GNU time on PATH; on Debian, install the package time")
-	}
 	m, err := l.newMachine(ctx, cairn, dir, l.endpoint(link))
 	if err != nil {
 		return err
 	}
-	report := filepath.Join(l.volume.dir, "peak")
-	m.launcher = []string{"time", "--format", "%M", "--output", report}
+	report, err := l.watchMemory(m)
+	if err != nil {
+		return err
+	}
 	for i, phase := range [len(phases)]func() (time.Duration, error){
 		func() (time.Duration, error) { return m.timed(ctx, cairn.firstSave) },
 		func() (time.Duration, error) { return m.timedTurn(ctx) },
@@ -55,6 +53,17 @@ func (f *footprint) sample(ctx context.Context, l *lab, dir, link string) error 
 		f[i].times, f[i].peak = append(f[i].times, took), max(f[i].peak, peak)
 	}
 	return nil
+}
+
+// watchMemory has each of a machine's commands write its peak to a file.
+func (l *lab) watchMemory(m *machine) (report string, _ error) {
+	// A child of this process would inherit its peak, so GNU time goes between.
+	if _, err := exec.LookPath("time"); err != nil {
+		return "", errors.New("measuring memory needs GNU time on PATH; on Debian, install the package time")
+	}
+	report = filepath.Join(l.volume.dir, "peak")
+	m.launcher = []string{"time", "--format", "%M", "--output", report}
+	return report, nil
 }
 
 func readPeak(report string) (byteSize, error) {

@@ -23,9 +23,10 @@ var bucketLink = s3test.Link{Delay: 30 * time.Millisecond, BytesPerSecond: 80e6}
 // lab is one job's own volume and S3 server.
 type lab struct {
 	*setup
-	volume *volume
-	server *s3test.Server
-	proxy  *s3test.Proxy
+	volume  *volume
+	buckets string // the server's directory
+	server  *s3test.Server
+	proxy   *s3test.Proxy
 }
 
 func newLab(common *setup) (*lab, error) {
@@ -34,9 +35,8 @@ func newLab(common *setup) (*lab, error) {
 		return nil, err
 	}
 	l := &lab{setup: common, volume: v}
-	buckets, err := l.newDir()
-	if err == nil {
-		l.server, err = s3test.Start(buckets)
+	if l.buckets, err = l.newDir(); err == nil {
+		l.server, err = s3test.Start(l.buckets)
 	}
 	if err == nil {
 		l.proxy, err = l.server.NewProxy(bucketLink)

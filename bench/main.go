@@ -48,6 +48,7 @@ var jobs = []job{
 	{"studio", "Studio in Chromium, from the request until the page is loaded and painted", measureStudio},
 	{"clone", "A bare clone, on loopback", measureClone},
 	{"fleet", "Simulated pods that save through two replicas on PostgreSQL", measureFleet},
+	{"gc", "Collection after many turns, on loopback", measureCollection},
 	{"memory", "Peak memory", measureMemory},
 	{"bigfile", "Peak memory with one large file, through the proxy", measureBigFile},
 	{"scale", "Many times the files, on loopback", measureScale},

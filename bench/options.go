@@ -36,7 +36,7 @@ func parseOptions() options {
 	listFlag(&opts.links, "links", "ways to the store, for the jobs that compare them", []string{loopback, proxied})
 	countFlag(&opts.repeats, "repeats", 5, "timings behind each median")
 	countFlag(&opts.turns, "turns", 200, "turns in the traffic job")
-	countFlag(&opts.history, "history", 1000, "turns in the history job")
+	countFlag(&opts.history, "history", 1000, "turns in the history and gc jobs")
 	countFlag(&opts.bigFileMB, "big-mb", 5000, "size of the file in the bigfile job, in MB")
 	countFlag(&opts.scale, "scale", 10, "multiple of the files in the scale job")
 	countFlag(&opts.nfsFiles, "nfs-files", 1500, "source files in the snapshot-nfs job")

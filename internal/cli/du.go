@@ -37,7 +37,7 @@ func (a *app) printUsage(usage *cairn.Usage) {
 		{size(usage.Head.Deps), size(usage.History.Deps), "deps"},
 		{size(usage.Head.State), size(usage.History.State), "state"},
 		{"", size(usage.Archives), "archives"},
-		{"", size(usage.Other + usage.Uploads), "listings, and what `cairn gc` can free"},
+		{"", size(usage.Other + usage.Uploads), "listings, and what nothing needs any more"},
 	})
 	var rows [][]string
 	for _, path := range usage.Largest {

@@ -14,9 +14,9 @@ import (
 
 const (
 	// mostWaste is the share of dead bytes that the packs which stay may hold between them.
-	mostWaste = 0.05
+	mostWaste = 0.02
 	// window is how much content is held at once while it moves.
-	window = 16 << 20
+	window = 8 << 20
 )
 
 // content is the pieces that history keeps, and what becomes of each.
@@ -72,6 +72,7 @@ func (n *content) open(ctx context.Context) {
 		upload = func(context.Context, pack.Pack) error { return nil }
 	}
 	n.writer = pack.NewWriter(ctx, upload, nil)
+	n.writer.Tight = true
 	n.lane = n.writer.Lane()
 }
 

@@ -201,6 +201,7 @@ func (s *survey) name(pieces []pack.Piece) {
 
 // rewrite moves the content of the entries that were read, and hands them on with its new places.
 func (s *survey) rewrite(ctx context.Context, rewrite *wslog.Rewrite) error {
+	s.log.Rest()
 	if err := s.move(ctx); err != nil {
 		return err
 	}

@@ -37,15 +37,19 @@ func Workers() int { return min(runtime.GOMAXPROCS(0), 8) }
 
 var (
 	// The next level saves a twentieth of the bytes, for a fifth more of a first checkpoint's time.
-	encoder = sync.OnceValue(func() *zstd.Encoder {
-		return must(zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest),
-			zstd.WithWindowSize(2*blockTarget), zstd.WithEncoderConcurrency(Workers())))
-	})
-	decoder = sync.OnceValue(func() *zstd.Decoder {
+	encoder      = encoderAt(zstd.SpeedFastest)
+	tightEncoder = encoderAt(zstd.SpeedBetterCompression)
+	decoder      = sync.OnceValue(func() *zstd.Decoder {
 		return must(zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxMemory(MaxBlock+decodeSlack),
 			zstd.WithDecoderConcurrency(Workers())))
 	})
 )
+
+func encoderAt(level zstd.EncoderLevel) func() *zstd.Encoder {
+	return sync.OnceValue(func() *zstd.Encoder {
+		return must(zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithWindowSize(2*blockTarget), zstd.WithEncoderConcurrency(Workers())))
+	})
+}
 
 // must is for constructors that fail only on bad options.
 func must[T any](value T, err error) T {
@@ -56,10 +60,12 @@ func must[T any](value T, err error) T {
 }
 
 // AppendFrame compresses content, at most MaxBlock bytes, into a frame.
-func AppendFrame(out, content []byte) []byte {
+func AppendFrame(out, content []byte) []byte { return appendFrame(encoder(), out, content) }
+
+func appendFrame(encoder *zstd.Encoder, out, content []byte) []byte {
 	start := len(out)
 	out = append(out, make([]byte, frameHeader)...)
-	out = encoder().EncodeAll(content, out)
+	out = encoder.EncodeAll(content, out)
 	codec := byte(codecZstd)
 	if len(out)-start-frameHeader >= len(content) {
 		codec, out = codecRaw, append(out[:start+frameHeader], content...)

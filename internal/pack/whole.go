@@ -19,10 +19,10 @@ func (r *Reader) Packs(ctx context.Context) (map[wire.ID]int64, error) {
 	return sizes, err
 }
 
-// Pack returns a whole pack that has passed Check.
-func (r *Reader) Pack(ctx context.Context, id wire.ID) ([]byte, error) {
+// Pack returns a whole pack, of the size that Packs gave, once it has passed Check.
+func (r *Reader) Pack(ctx context.Context, id wire.ID, size int64) ([]byte, error) {
 	object := Object{Pack: id}
-	data, err := store.ReadAll(ctx, r.Store, object.Name(r.Workspace), MaxObject)
+	data, err := store.Get(ctx, r.Store, object.Name(r.Workspace), store.Range{Length: min(size, MaxObject)})
 	if err == nil {
 		err = Check(data, id)
 	}

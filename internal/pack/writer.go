@@ -36,6 +36,9 @@ type Upload func(ctx context.Context, p Pack) error
 // background. Put hands out a piece at once, but its Block is filled in only
 // when Close returns.
 type Writer struct {
+	// Tight, if set before the first Put, takes about three times as long to save a tenth of the bytes.
+	Tight bool
+
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
 	upload   Upload
@@ -151,7 +154,11 @@ func (l *Lane) flush(class Class, cached bool, open *openBlock) {
 	w, block := l.w, *open
 	*open = openBlock{}
 	w.compress.Go(func() error {
-		frame := AppendFrame(slices.Grow(w.blocks.get(), len(block.content)+frameHeader), block.content)
+		compressor := encoder
+		if w.Tight {
+			compressor = tightEncoder
+		}
+		frame := appendFrame(compressor(), slices.Grow(w.blocks.get(), len(block.content)+frameHeader), block.content)
 		block.place.Length, block.place.Size, block.place.Hash = uint32(len(frame)), uint32(len(block.content)), sha256.Sum256(frame)
 		if cached {
 			w.cache.Put(block.place, frame)

@@ -31,7 +31,7 @@ const (
 	// maxObject bounds an entry or a pack, with what sealing adds.
 	maxObject = 32<<20 + 32<<10
 	// maxLinked is the most that one PUT to a bucket takes.
-	maxLinked = 5 << 30
+	maxLinked = 5000 << 20
 	linkLife  = 10 * time.Minute
 	slotsLife = 24 * time.Hour
 )

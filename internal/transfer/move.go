@@ -118,7 +118,7 @@ func (m *mover) packs(ctx context.Context) error {
 	group.SetLimit(6)
 	for _, id := range missing {
 		group.Go(func() error {
-			data, err := m.from.Pack(ctx, id)
+			data, err := m.from.Pack(ctx, id, here[id])
 			if err != nil {
 				return err
 			}

@@ -124,7 +124,7 @@ func (c *checker) run(ctx context.Context) (*Report, error) {
 	}
 	c.report.Entries = len(entries)
 	state, err := c.replay(ctx, entries, sizes)
-	if err == nil {
+	if log.Rest(); err == nil {
 		err = c.content(ctx, sizes)
 	}
 	if err == nil && len(c.problems) > 0 {
@@ -297,7 +297,7 @@ func (c *checker) content(ctx context.Context, sizes map[pack.Object]int64) erro
 			case size < end:
 				err = wire.Corruptf("it has %d bytes, and at least %d are needed", size, end)
 			case c.readData:
-				err = c.object(ctx, object, pieces)
+				err = c.object(ctx, object, size, pieces)
 			}
 			if errors.Is(err, store.ErrNotFound) && len(pieces) == 0 { // an orphan, which a collection has just removed
 				return nil
@@ -325,9 +325,9 @@ func (c *checker) salvage(ctx context.Context, pieces []pack.Piece) error {
 	return err
 }
 
-func (c *checker) object(ctx context.Context, object pack.Object, pieces []pack.Piece) error {
+func (c *checker) object(ctx context.Context, object pack.Object, size int64, pieces []pack.Piece) error {
 	if object.Entry == 0 {
-		data, err := c.log.Pack(ctx, object.Pack)
+		data, err := c.log.Pack(ctx, object.Pack, size)
 		if c.read(len(data)); err != nil {
 			return err
 		}

@@ -60,6 +60,12 @@ func (l *Log) Walking() {
 	}
 }
 
+// Rest frees what a walk has kept, for a caller that needs the memory for content.
+func (l *Log) Rest() {
+	l.Forget()
+	l.Trees.Forget(l.Workspace)
+}
+
 // shard returns a decoded shard, if it is kept. Bases that follow each other share most of theirs.
 func (t *Trees) shard(workspace string, shard pack.Piece) []listing.Change {
 	if t == nil {
