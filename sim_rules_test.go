@@ -33,6 +33,11 @@ var rules = []struct{ name, file, kept, broken string }{
 	{"a claim fences a pending archive", "workdir/recover.go", "Claim = marker.Claim;", "Claim = latest.Claim.Entry;"},
 	{"an archive that the log accounts for is left", "workdir/recover.go", "latest, marker.Last, marker.Captures", "latest, latest.Last, marker.Captures"},
 	{"a writer goes on from its recovered archive", "workdir/adopt.go", "slices.Contains(state.Log.Recovered, p.ID)", "false"},
+	{"a writer follows a collection", "workdir/placer.go", "(p.survives == nil || !p.survives(piece.Block.Object))", "false"},
+	{"a retired pack is sent again", "wslog/collection.go", "object.Entry == 0 && !retired[object.Below()]", "object.Entry == 0 && len(retired) >= 0"},
+	{"a collection keeps what came while it ran", "collect/survey.go", "s.live[pieces[i].Block.Object] = true", "s.live[pieces[i].Block.Object] = s.last <= s.retention.last || s.live[pieces[i].Block.Object]"},
+	{"a head is never thinned", "collect/retention.go", "r.pinned[head], r.pinned[row.Entry], r.pinned[ancestor] = true, true, true", "r.pinned[ancestor] = true"},
+	{"a purged path stays out", "workdir/placer.go", "case p.State.Log.Settings.Bars(at):", "case false:"},
 	{"an unfinished restore is not saved", "workdir/save.go", "if err := d.CheckRestored(); err != nil {", "if err := error(nil); err != nil {"},
 }
 

@@ -109,7 +109,7 @@ paths, 4 saved on a rescued branch, 5 captured but not yet in the store.`,
 	root.Flags().BoolVarP(&version, "version", "v", false, "print the version")
 	flags := root.PersistentFlags()
 	flags.StringVarP(&a.dir, "directory", "C", ".", "act as if started in `DIR`")
-	flags.StringVar(&a.options.Store, "store", "", "a directory, s3://bucket/prefix, or a server (CAIRN_STORE)")
+	flags.StringVar(&a.options.Store, "store", "", "a directory, a bucket (s3://, gs:// or az://), or a server (CAIRN_STORE)")
 	flags.StringVarP(&a.options.Workspace, "workspace", "w", "", "the workspace's `NAME` (CAIRN_WORKSPACE)")
 	flags.StringVar(&a.options.Home, "home", "", "the `DIR` for local state (CAIRN_HOME)")
 	flags.StringVar(&a.options.FallbackStore, "fallback-store", "", "the `STORE` for archives (CAIRN_FALLBACK_STORE)")

@@ -36,6 +36,12 @@ spec:
           annotations:
             summary: The Cairn server fails more than 5% of requests.
             description: Its log has the cause under "a request failed".
+        - alert: CairnCollectionFailing
+          expr: increase(cairn_server_gc_failures_total{ {{- $server -}} }[12h]) > 0
+          labels: {severity: warning}
+          annotations:
+            summary: The Cairn server could not collect a workspace, so its store keeps growing.
+            description: Its log names it under "a workspace could not be collected".
         - alert: CairnStoreFailing
           expr: >-
             sum(rate(cairn_server_store_failures_total{ {{- $server -}} }[5m]))
