@@ -128,6 +128,7 @@ type builder struct {
 
 	held  wslog.Held      // the last listing whose view was written
 	blobs []*listing.Node // yet to be fetched
+	packs [][]pack.Piece  // the same, of imported commits
 	bytes int64
 }
 
@@ -192,6 +193,9 @@ func (b *builder) checkpoint(row wslog.Checkpoint) error {
 		}
 	}
 	switch {
+	case len(entry.Save.Pushed) > 0 && entry.Import != nil && sizeOf(entry.Save.Pushed) <= batchBytes:
+		b.packs = append(b.packs, entry.Save.Pushed)
+		return b.await(sizeOf(entry.Save.Pushed))
 	case len(entry.Save.Pushed) > 0:
 		return b.pushed(entry.Save.Pushed)
 	case entry.Save.Commit == "":
@@ -245,13 +249,27 @@ func (b *builder) tree(old, now *listing.Node, id wire.GitID) error {
 		case after.Size > batchBytes:
 			err = b.stream("blob", after.GitID, after.Size, func(w io.Writer) error { return b.log.Copy(b.ctx, w, after.Pieces) })
 		case !b.has[after.GitID]:
-			if b.blobs, b.bytes = append(b.blobs, after), b.bytes+after.Size; b.bytes > batchBytes {
-				err = b.fetchBlobs()
-			}
+			b.blobs = append(b.blobs, after)
+			err = b.await(after.Size)
 		}
 		if err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+func sizeOf(pieces []pack.Piece) (size int64) {
+	for _, piece := range pieces {
+		size += int64(piece.Size)
+	}
+	return size
+}
+
+// await counts content that is yet to be fetched, and fetches it once there is enough.
+func (b *builder) await(size int64) error {
+	if b.bytes += size; b.bytes > batchBytes {
+		return b.fetchBlobs()
 	}
 	return nil
 }
@@ -261,7 +279,7 @@ func (b *builder) fetchBlobs() error {
 	for _, file := range b.blobs {
 		pieces = append(pieces, file.Pieces...)
 	}
-	content, err := b.log.Reader.Load(b.ctx, pieces)
+	content, err := b.log.Reader.Load(b.ctx, append(pieces, slices.Concat(b.packs...)...))
 	for i := 0; i < len(b.blobs) && err == nil; i++ {
 		file := b.blobs[i]
 		blob := content[:file.Size]
@@ -270,7 +288,11 @@ func (b *builder) fetchBlobs() error {
 		}
 		err, content = b.add("blob", blob, file.GitID), content[file.Size:]
 	}
-	b.blobs, b.bytes = b.blobs[:0], 0
+	for i := 0; i < len(b.packs) && err == nil; i++ {
+		size := sizeOf(b.packs[i])
+		err, content = b.addPack(content[:size]), content[size:]
+	}
+	b.blobs, b.packs, b.bytes = b.blobs[:0], b.packs[:0], 0
 	return err
 }
 
@@ -292,14 +314,12 @@ func (b *builder) refs(state wslog.State, built *progress) error {
 			built.Tags = map[string]wire.GitID{}
 		}
 		for _, tag := range tags {
-			object := gitview.Tag(tag.Commit, tag.Name, tag.Tagger, tag.Time, tag.Message)
 			if !isRefName(tag.Name) {
 				return wire.Corruptf("tag %q cannot be written", tag.Name)
 			}
-			if err := b.add("tag", object, wire.GitID{}); err != nil {
+			if built.Tags[tag.Name], err = b.tag(tag); err != nil {
 				return err
 			}
-			built.Tags[tag.Name] = gitview.ObjectID("tag", object)
 		}
 	}
 	for name, id := range built.Tags {
@@ -325,6 +345,18 @@ func (b *builder) refs(state wslog.State, built *progress) error {
 		return asDamage(err)
 	}
 	return b.repo.write("packed-refs", refs)
+}
+
+// tag writes a tag's object, and returns the id for its ref.
+func (b *builder) tag(tag wslog.Tag) (wire.GitID, error) {
+	if tag.Light {
+		return tag.Commit, nil
+	}
+	object := tag.Object
+	if !isTagOf(object, tag.Commit) {
+		object = gitview.Tag(tag.Commit, tag.Name, tag.Tagger, tag.Time, tag.Message)
+	}
+	return gitview.ObjectID("tag", object), b.add("tag", object, wire.GitID{})
 }
 
 func isRefName(tag string) bool {

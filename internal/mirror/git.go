@@ -1,10 +1,10 @@
 // Package mirror keeps a workspace's source history as a bare git repository, for stock
-// git to serve, and turns a push to that into a checkpoint.
+// git to serve, and turns git's commits into checkpoints: those of a push, or of an import.
 //
 // Its invariants:
 //
-//   - Only the view's objects and accepted pushes ever enter the repository, so nothing
-//     in it is private, whoever asks for it by id.
+//   - Only the view's objects, accepted pushes and imported commits ever enter the repository,
+//     so nothing in it is private, whoever asks for it by id.
 //   - Every object has the id that the log gives it, and has passed git's own checks.
 //   - The repository is only a cache. What it was built to is recorded last, and building
 //     again from an earlier point is harmless.

@@ -51,11 +51,7 @@ func (r Repo) noteLarge(file *listing.Node) error {
 
 // noteKept is noteLarge for an object that no view has.
 func (r Repo) noteKept(large wslog.Large) error {
-	file := &listing.Node{Name: "object", Kind: listing.File, Hash: large.Hash, Pieces: large.Pieces}
-	for _, piece := range large.Pieces {
-		file.Size += int64(piece.Size)
-	}
-	return r.noteLarge(file)
+	return r.noteLarge(&listing.Node{Name: "object", Kind: listing.File, Size: sizeOf(large.Pieces), Hash: large.Hash, Pieces: large.Pieces})
 }
 
 // Names reports whether any commit points to an LFS object. An upload that none does may be
@@ -108,13 +104,16 @@ func keepLarge(objects map[wire.Hash]content, old, now *listing.Node, lane *pack
 			delete(objects, change.New.Hash)
 		}
 	}
+	if len(objects) > mostKeptPieces {
+		return nil, errTooMuchKept
+	}
 	pieces := 0
 	for _, id := range slices.SortedFunc(maps.Keys(objects), func(a, b wire.Hash) int { return bytes.Compare(a[:], b[:]) }) {
 		file := &listing.Node{Name: "object", Kind: listing.File, Size: objects[id].size}
 		if file.Size > listing.MaxFileSize {
 			return nil, errTooMuchKept
 		}
-		if err := objects[id].ingest(file, id, lane); err != nil {
+		if err := objects[id].ingest(file, func(_ int64, content io.Reader) error { return scan.Ingest(file, content, lane) }); err != nil {
 			return nil, err
 		}
 		if pieces += max(len(file.Pieces), 1); pieces > mostKeptPieces {
@@ -127,24 +126,26 @@ func keepLarge(objects map[wire.Hash]content, old, now *listing.Node, lane *pack
 
 // content is an LFS object that can be read.
 type content struct {
+	id   wire.Hash
 	size int64
 	open func() (io.ReadCloser, error)
 }
 
-func (c content) ingest(file *listing.Node, id wire.Hash, lane *pack.Lane) error {
+// ingest hands the content to store, which fills in the file.
+func (c content) ingest(file *listing.Node, store func(size int64, content io.Reader) error) error {
 	stream, err := c.open()
 	if err != nil {
 		return err
 	}
 	defer stream.Close()
-	if err = scan.Ingest(file, stream, lane); err == nil && file.Hash != id {
-		err = wire.Corruptf("LFS object %s does not match its id", id)
+	if err = store(c.size, stream); err == nil && file.Hash != c.id {
+		err = wire.Corruptf("LFS object %s does not match its id", c.id)
 	}
 	return err
 }
 
 func (l Large) content(ctx context.Context, log *wslog.Log) content {
-	return content{l.Size, func() (io.ReadCloser, error) {
+	return content{l.ID, l.Size, func() (io.ReadCloser, error) {
 		return piped(func(w io.Writer) error { return l.Copy(ctx, log, w) }), nil
 	}}
 }
@@ -169,8 +170,8 @@ func (l Large) Copy(ctx context.Context, log *wslog.Log, out io.Writer) (err err
 
 var pointerFields = regexp.MustCompile(`\A[^\n]*\noid sha256:([0-9a-f]{64})\nsize ([0-9]{1,15})\n\z`)
 
-// parsePointer reads a blob, if it is an LFS pointer.
-func parsePointer(blob []byte) (id wire.Hash, size int64, is bool) {
+// ParsePointer reads a blob, if it is an LFS pointer.
+func ParsePointer(blob []byte) (id wire.Hash, size int64, is bool) {
 	fields := pointerFields.FindSubmatch(blob)
 	if fields == nil || !gitview.IsPointer(blob, int64(len(blob))) {
 		return id, 0, false

@@ -131,8 +131,12 @@ func (p *Purge) Rewrite(ctx context.Context, save *wslog.Save, commits map[wire.
 		return p.removed[id] && !p.out.has[id]
 	})
 	whole, err := p.out.whole()
-	if err == nil {
-		save.Pushed, err = storePack(whole, lane)
+	if err != nil {
+		return err
+	}
+	kept := &keptPack{lane: lane}
+	if _, err = io.Copy(kept, whole); err == nil {
+		save.Pushed, err = kept.finish()
 	}
 	return err
 }

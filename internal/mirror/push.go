@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -30,6 +29,8 @@ const ErrBehind Rejection = "fetch first"
 
 // The modes of tree entries that need telling apart.
 const (
+	modeDir        = 0o040000
+	modeFile       = 0o100644
 	modeExecutable = 0o100755
 	modeSymlink    = 0o120000
 	modeGitlink    = 0o160000
@@ -163,30 +164,12 @@ func (b *limitedBuffer) Write(data []byte) (int, error) {
 }
 
 // keep stores the objects that the push adds, and no others, as one pack that needs no base.
-func (p *Push) keep(lane *pack.Lane) (pieces []pack.Piece, err error) {
-	stream := piped(func(w io.Writer) error {
-		return p.pipe(between(p.Old, p.New), w, "pack-objects", "--revs", "--stdout", "--delta-base-offset", "-q")
-	})
-	defer stream.Close()
-	pieces, err = storePack(stream, lane)
-	return pieces, asRejection("the history is not whole", err)
-}
-
-func storePack(stream io.Reader, lane *pack.Lane) (pieces []pack.Piece, _ error) {
-	for buffer := make([]byte, 4<<20); ; {
-		n, err := io.ReadFull(stream, buffer)
-		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
-			return nil, err
-		}
-		if n == 0 {
-			return pieces, nil
-		}
-		piece, err := lane.Put(pack.Meta, false, sha256.Sum256(buffer[:n]), buffer[:n])
-		if err != nil {
-			return nil, err
-		}
-		pieces = append(pieces, piece)
+func (p *Push) keep(lane *pack.Lane) ([]pack.Piece, error) {
+	kept := &keptPack{lane: lane}
+	if err := p.pipe(between(p.Old, p.New), kept, "pack-objects", "--revs", "--stdout", "--delta-base-offset", "-q"); err != nil {
+		return nil, cmp.Or(kept.err, asRejection("the history is not whole", err))
 	}
+	return kept.finish()
 }
 
 // describe gives a row the tip's message and author.

@@ -1,0 +1,383 @@
+package mirror
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"slices"
+
+	"github.com/cairn-workspaces/cairn/internal/classify"
+	"github.com/cairn-workspaces/cairn/internal/gitodb"
+	"github.com/cairn-workspaces/cairn/internal/gitrules"
+	"github.com/cairn-workspaces/cairn/internal/gitview"
+	"github.com/cairn-workspaces/cairn/internal/listing"
+	"github.com/cairn-workspaces/cairn/internal/pack"
+	"github.com/cairn-workspaces/cairn/internal/wire"
+	"github.com/cairn-workspaces/cairn/internal/wslog"
+)
+
+// ImportedKey is the key in an imported row's metadata for the id that its commit has in the source.
+const ImportedKey = "imported"
+
+// FindLFS returns the file that holds an LFS object, checked against its id, or fails with fs.ErrNotExist.
+type FindLFS func(id wire.Hash, size int64) (path string, err error)
+
+// Findings are what an import must tell of a history.
+type Findings struct {
+	// Secrets and Submodules are paths. Unfit has those that no listing can hold, and why.
+	Secrets, Submodules map[string]bool
+	Unfit               map[string]string
+	// Malformed is the first commit that keeps one of git's old faults.
+	Malformed wire.GitID
+	// NewIDs is why the first commit that could not keep its id could not.
+	NewIDs string
+}
+
+// Converter turns the commits of a repository into checkpoints. It runs no git.
+//
+// A commit keeps its id if git would take it and all that it descends from. Otherwise its
+// checkpoint gets a commit of the view, with the same author, time and message.
+type Converter struct {
+	*Findings
+	stored    storedContent
+	repo      *gitodb.Repo
+	findLFS   FindLFS
+	settings wslog.Settings
+	work      string
+	names     *rules // with no files of rules
+
+	kept, lost map[wire.GitID]bool // the commits that clones have, and those that they cannot
+	unwalked   []wire.GitID        // kept commits whose ancestors are yet to be added
+	attributes map[wire.Hash][]byte
+}
+
+// NewConverter returns a converter for a workspace that has these rows from earlier imports. Work is a directory for its files.
+func NewConverter(ctx context.Context, log *wslog.Log, settings wslog.Settings, imported []wslog.Checkpoint, repo *gitodb.Repo, findLFS FindLFS, work string, findings *Findings) (*Converter, error) {
+	c := &Converter{
+		Findings: findings, stored: storedContent{ctx, log}, repo: repo, findLFS: findLFS, settings: settings, work: work,
+		kept: map[wire.GitID]bool{}, lost: map[wire.GitID]bool{}, attributes: map[wire.Hash][]byte{},
+	}
+	for _, row := range imported {
+		if source := SourceOf(row); source == row.Commit {
+			c.unwalked = append(c.unwalked, source)
+		} else {
+			c.lost[source] = true
+		}
+	}
+	var err error
+	c.names, err = newRules(work, nil, nil, wslog.Settings{})
+	return c, err
+}
+
+// SourceOf returns the source's id for the commit of a row, or zero if it was not imported.
+func SourceOf(row wslog.Checkpoint) (id wire.GitID) {
+	if id.UnmarshalText([]byte(row.Meta[ImportedKey])) != nil {
+		return wire.GitID{}
+	}
+	return id
+}
+
+// Point is a commit that has been converted.
+type Point struct {
+	// Tree is the commit's in the source, and Listing what that became.
+	Tree    wire.GitID
+	Listing *listing.Node
+	// Commit is its id in the workspace.
+	Commit wire.GitID
+}
+
+// Step is the way from a point to a commit.
+type Step struct {
+	*Converter
+	*checkout
+	from   Point
+	commit *gitodb.Commit
+	net    []change
+
+	levels  map[string]*gitrules.Attributes
+	missing map[wire.Path]bool
+}
+
+// Plan compares a commit with a point, which is its first parent if it has one.
+func (c *Converter) Plan(from Point, id wire.GitID) (*Step, error) {
+	commit, err := c.repo.Commit(id)
+	if err != nil {
+		return nil, err
+	}
+	s := &Step{Converter: c, from: from, commit: commit, levels: map[string]*gitrules.Attributes{}, missing: map[wire.Path]bool{}}
+	s.checkout = &checkout{
+		policy: s, blobs: repoBlobs{c.repo}, stored: c.stored, head: from.Listing, threshold: c.settings.LFSThreshold, now: commit.Committer.Time.UnixNano(),
+	}
+	budget := listing.MaxPaths
+	return s, s.compare("", from.Tree, commit.Tree, &budget)
+}
+
+// ReadsStored reports whether the step may read the content of its point, which must then be in the store.
+func (s *Step) ReadsStored() bool {
+	return slices.ContainsFunc(s.net, func(c change) bool { return path.Base(c.path) == attributesFile })
+}
+
+// compare adds the changes between two trees. The budget ends what a few small trees could make endless.
+func (s *Step) compare(dir string, old, now wire.GitID, budget *int) error {
+	if old == now {
+		return nil
+	}
+	var sides [2]map[string]gitodb.Entry
+	var names []string
+	for side, id := range [2]wire.GitID{old, now} {
+		entries, err := s.repo.Tree(id)
+		if err != nil {
+			return err
+		}
+		sides[side] = make(map[string]gitodb.Entry, len(entries))
+		for _, entry := range entries {
+			entry.Mode, entry.Padded = plainMode(entry.Mode), false
+			sides[side][entry.Name] = entry
+		}
+	}
+	for side := range sides {
+		for name, entry := range sides[side] {
+			if entry != sides[1-side][name] {
+				names = append(names, name)
+			}
+		}
+	}
+	if *budget -= len(names); *budget < 0 {
+		return fmt.Errorf("commit %s changes more than %d paths", s.commit.ID, listing.MaxPaths)
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		if err := s.compareEntry(listing.Join(dir, name), [2]gitodb.Entry{sides[0][name], sides[1][name]}, budget); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Step) compareEntry(path string, sides [2]gitodb.Entry, budget *int) error {
+	var trees [2]wire.GitID
+	var leaves [2]change
+	for side, entry := range sides {
+		switch tooLong := checkPath(path); {
+		case entry.ID == (wire.GitID{}), s.settings.Bars(path):
+		case entry.Mode == 0 || !isSafeName(entry.Name, entry.Mode):
+			s.Unfit[path] = "git does not check out such a name"
+		case tooLong != nil:
+			s.Unfit[path] = "its name is too long or too deep for a disk"
+		case entry.Mode == modeGitlink:
+			s.Submodules[path] = true
+		case entry.Mode == modeDir:
+			trees[side] = entry.ID
+		default:
+			leaves[side] = change{mode: entry.Mode, id: entry.ID}
+		}
+	}
+	if c := leaves[1]; c != leaves[0] {
+		c.path = path
+		s.net = append(s.net, c)
+	}
+	return s.compare(path, trees[0], trees[1], budget)
+}
+
+// Listing stores the files that the step changes, and returns the listing after it.
+func (s *Step) Listing(lane *pack.Lane) (*listing.Node, error) {
+	s.lane = lane
+	if err := s.loadAttributes(); err != nil {
+		return nil, err
+	}
+	return s.apply(s.net)
+}
+
+// Propose returns the step's checkpoint, less its counts, and the point after it.
+func (s *Step) Propose(lane *pack.Lane) (*wslog.Proposal, Point, error) {
+	tree, err := s.Listing(lane)
+	if err != nil {
+		return nil, Point{}, err
+	}
+	commit := s.commit
+	p := &wslog.Proposal{Intent: wslog.AsCheckpoint, Tree: tree, Checkpoint: wslog.Checkpoint{
+		Commit: commit.ID, View: gitview.Version, Message: commit.Message, Author: commit.Author.String(), Time: commit.Author.Time,
+		Meta: map[string]string{ImportedKey: commit.ID.String()},
+	}}
+	row := &p.Checkpoint
+	if row.Tree, err = gitview.Hash(s.head, tree, s.Load); err != nil {
+		return nil, Point{}, err
+	}
+	err = s.keep(p)
+	if why, is := errors.AsType[unsound](err); is {
+		text := gitview.Commit(row.Tree, []wire.GitID{s.from.Commit}, commit.Author.Author, row.Time, row.Message)
+		row.Commit, p.Commit, err = gitview.ObjectID("commit", text), string(text), nil
+		s.lost[commit.ID], s.NewIDs = true, cmp.Or(s.NewIDs, fmt.Sprintf("from %.10s on, as %s", commit.ID, why))
+	}
+	const mostNamed = 1000
+	row.Skipped = slices.Sorted(maps.Keys(s.missing))[:min(len(s.missing), mostNamed)]
+	return p, Point{commit.Tree, tree, row.Commit}, err
+}
+
+// Load returns the content of a file that was converted. It asks the store only for what the repository lacks.
+func (c *Converter) Load(file *listing.Node) ([]byte, error) {
+	if content, known := c.attributes[file.Hash]; known {
+		return content, nil
+	}
+	if _, blob, _, err := c.repo.Load(file.GitID, file.Size); err == nil && sha256.Sum256(blob) == file.Hash {
+		return blob, nil
+	}
+	content, err := c.stored.load(file)
+	if err == nil && file.Name == attributesFile {
+		c.attributes[file.Hash] = content
+	}
+	return content, err
+}
+
+// loadAttributes reads the attributes that bear on the step.
+func (s *Step) loadAttributes() error {
+	texts := map[string][]byte{}
+	for _, c := range s.net {
+		if dir, name := listing.Split(c.path); name == attributesFile {
+			own, _, _, err := s.ownAttributes(c)
+			if err != nil {
+				return err
+			}
+			texts[dir], s.attributes[sha256.Sum256(own)] = own, own
+		}
+	}
+	var level func(dir string) error
+	level = func(dir string) (err error) {
+		if _, known := s.levels[dir]; known {
+			return nil
+		}
+		var above *gitrules.Attributes
+		if parent, _ := listing.Split(dir); dir != "" {
+			err, above = level(parent), s.levels[parent]
+		}
+		text, changed := texts[dir]
+		if file := s.head.Find(listing.Join(dir, attributesFile)); err == nil && !changed && file.IsFile() && file.Size <= maxRules {
+			text, err = s.Load(file)
+		}
+		if s.levels[dir] = above; len(text) > 0 {
+			s.levels[dir] = above.Push(dir, text)
+		}
+		return err
+	}
+	var paths []string
+	for _, c := range s.net {
+		paths = append(paths, c.path)
+	}
+	if len(texts) > 0 { // any file may move into LFS, or out
+		paths = slices.AppendSeq(paths, maps.Keys(maps.Collect(files(s.head))))
+	}
+	for _, path := range paths {
+		dir, _ := listing.Split(path)
+		if err := level(dir); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Step) inLFS(path string) bool {
+	dir, _ := listing.Split(path)
+	filter, _ := s.levels[dir].Filter(path)
+	return filter == "lfs"
+}
+
+// admit takes all, since what git tracks is source.
+func (s *Step) admit(path string, _ bool) error {
+	if s.names.classify(path, nil).Reason == classify.Secret {
+		s.Secrets[path] = true
+	}
+	return nil
+}
+
+func (s *Step) resolve(c change) (*content, error) {
+	id, size, isPointer, err := s.pointer(c)
+	if err != nil || !isPointer {
+		return nil, err
+	}
+	file, err := s.findLFS(id, size)
+	if errors.Is(err, fs.ErrNotExist) {
+		s.missing[wire.Path(c.path)] = true
+		return nil, nil
+	}
+	return &content{id, size, func() (io.ReadCloser, error) { return os.Open(file) }}, err
+}
+
+func (s *Step) unfit(path string, why Rejection) error {
+	s.Unfit[path] = string(why)
+	return nil
+}
+
+// Review is what a scan would make of a converted listing, with no index to say what is tracked.
+type Review struct {
+	// Releasable paths are private by Cairn's own rules alone, and Private ones by the project's.
+	Releasable, Private []string
+}
+
+// Review classes the files of a converted listing.
+func (c *Converter) Review(tree *listing.Node) (review Review, err error) {
+	found, err := ruleFiles(tree, c.Load)
+	if err != nil {
+		return review, err
+	}
+	rules, err := newRules(c.work, found, tree, wslog.Settings{})
+	if err != nil {
+		return review, err
+	}
+	for path, file := range files(tree) {
+		if verdict := rules.classify(path, file); verdict.Reason == classify.Secret || verdict.Reason == classify.Database {
+			review.Releasable = append(review.Releasable, path)
+		} else if verdict.Class != pack.Source {
+			review.Private = append(review.Private, path)
+		}
+	}
+	return review, nil
+}
+
+// Pointers calls visit with each file of a converted listing that is an LFS pointer, for lack of its content.
+func (c *Converter) Pointers(tree *listing.Node, visit func(path string, id wire.Hash, size int64) error) error {
+	for path, file := range files(tree) {
+		if file.Size >= gitview.MaxPointer || !file.IsText() || file.Lines != pointerLines {
+			continue
+		}
+		blob, err := c.Load(file)
+		if id, size, is := ParsePointer(blob); is {
+			err = visit(path, id, size)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const pointerLines = 3
+
+type repoBlobs struct{ *gitodb.Repo }
+
+func (r repoBlobs) read(id wire.GitID, use func(int64, io.Reader) error) error {
+	return r.Read(id, func(kind string, size int64, content io.Reader) error {
+		if kind != "blob" {
+			return errNoBlob(id)
+		}
+		return use(size, content)
+	})
+}
+
+func (r repoBlobs) small(id wire.GitID, limit int64) ([]byte, bool, error) {
+	kind, content, fits, err := r.Load(id, limit)
+	if err == nil && kind != "blob" {
+		err = errNoBlob(id)
+	}
+	return content, fits, err
+}
+
+func errNoBlob(id wire.GitID) error {
+	return fmt.Errorf("git object %s: %w than a file", id, gitodb.ErrKind)
+}
