@@ -42,6 +42,7 @@ const (
 	ErrNameTaken         Code = "NAME_TAKEN"         // another checkpoint has the name or tag
 	ErrEmptyDirectory    Code = "EMPTY_DIRECTORY"    // saving it would empty the workspace
 	ErrUnfinishedRestore Code = "UNFINISHED_RESTORE" // the directory is part way through a restore
+	ErrUnfinishedImport  Code = "UNFINISHED_IMPORT"  // the workspace is part way through an import
 	ErrConflict          Code = "CONFLICT"           // changes conflict, or something on disk is in the way
 	ErrHeadMoved         Code = "HEAD_MOVED"         // main is not where it was expected
 	ErrExists            Code = "WORKSPACE_EXISTS"   // a fork or a move would land on another history
@@ -107,6 +108,7 @@ var causes = []struct {
 	{scan.ErrChanged, ErrConflict, "run the command again"},
 	{workdir.ErrRestoring, ErrUnfinishedRestore, "run `cairn restore`, which completes it and keeps any edits on a rescued branch"},
 	{workdir.ErrFilling, ErrConflict, "try again after `cairn wait`"},
+	{workdir.ErrImporting, ErrUnfinishedImport, "run `cairn import` again, or start with `cairn run --import-from`; `cairn restore NUMBER` takes a checkpoint as it is"},
 	{workdir.ErrEmpty, ErrEmptyDirectory, "run `cairn restore` to fill it, or pass --allow-empty if everything was deleted on purpose"},
 	{workdir.ErrUnrestored, ErrEmptyDirectory, "run `cairn restore` first"},
 	{workdir.ErrNew, ErrNotFound, "start a pod in it, save a directory to it, or push to it"},

@@ -80,6 +80,14 @@ func (r *repo) addAttributes(data []byte) {
 	}
 }
 
+// findRepo returns the repository whose working tree starts at a directory, if there is one.
+func (s *Scope) findRepo(dir string) *gitrepo.Repo {
+	if s.options.Detached {
+		return gitrepo.OpenWithin(s.root, dir)
+	}
+	return gitrepo.Open(dir)
+}
+
 // openRepo reads the rules that a repository keeps outside its tree. A directory
 // that is no repository still has the user's own.
 func (s *Scope) openRepo(found *gitrepo.Repo, dir string) repo {

@@ -27,6 +27,8 @@ type Options struct {
 	First bool
 	// Detached goes by the files of rules in the directory alone, and by nothing else on this machine.
 	Detached bool
+	// Tracked paths count as if the index had them. They need Detached.
+	Tracked []string
 	// Warn hears of rule files that cannot be used. It may be called concurrently.
 	Warn func(message string)
 	Memo *Memo
@@ -53,6 +55,10 @@ func Root(root string, options Options, has func(name string) bool) *Scope {
 	s := &Scope{root: root, options: &options}
 	if options.Detached {
 		s.repos = []repo{{}}
+		if own := s.findRepo(root); own != nil {
+			s.repos[0] = s.openRepo(own, root)
+		}
+		s.repos[0].index = s.repos[0].index.With(options.Tracked)
 		s.readOwnRules(has)
 		return s
 	}
@@ -100,7 +106,7 @@ func (s *Scope) Enter(name string, verdict Verdict, old *listing.Node, has func(
 	}
 	if sub.inherit.Class == pack.Source && has(".git") {
 		dir := filepath.Join(s.root, sub.path)
-		if nested := gitrepo.Open(dir); nested != nil {
+		if nested := s.findRepo(dir); nested != nil {
 			sub.follow(".git", nested.IndexFile(), nested.InfoExclude, nested.InfoAttributes,
 				filepath.Join(nested.InfoExclude, "../../config"), nested.Config.ExcludesFile, nested.Config.AttributesFile)
 			sub.repos = append(sub.repos, sub.openRepo(nested, dir))
@@ -121,7 +127,11 @@ func (s *Scope) readOwnRules(has func(name string) bool) {
 		if _, err := os.Readlink(file); err == nil {
 			s.follow(".cairnignore", file)
 		}
-		s.scratch = s.scratch.Push(s.label(file), s.path, s.read(file))
+		read := s.read
+		if s.options.Detached {
+			read = s.readInTree
+		}
+		s.scratch = s.scratch.Push(s.label(file), s.path, read(file))
 	}
 }
 

@@ -112,7 +112,9 @@ func (r *Repo) read(id wire.GitID, use func(plumbing.ObjectType, int64, io.Reade
 	}
 	name := id.String()
 	file, err := r.OpenFile("objects/" + name[:2] + "/" + name[2:])
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) && r.Also != nil {
+		return r.Also.read(id, use)
+	} else if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w; if it is a partial clone or borrows objects from another, import a full `git clone --bare --no-local` of it", ErrMissing)
 	} else if err != nil {
 		return err

@@ -29,6 +29,8 @@ type Repo struct {
 	Refs Refs
 	// Shallow has the commits whose parents a shallow clone left out.
 	Shallow map[wire.GitID]bool
+	// Also, if set, is asked for the objects that this one lacks.
+	Also *Repo
 
 	root    *os.Root
 	packs   []*packFile

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"os"
 	"path"
@@ -26,8 +25,11 @@ import (
 // ImportedKey is the key in an imported row's metadata for the id that its commit has in the source.
 const ImportedKey = "imported"
 
-// FindLFS returns the file that holds an LFS object, checked against its id, or fails with fs.ErrNotExist.
-type FindLFS func(id wire.Hash, size int64) (path string, err error)
+// MostSkipped is how many pointers without content a checkpoint names.
+const MostSkipped = 1000
+
+// FindLFS returns the means to open an LFS object that has its id, or fails with ErrNoObject.
+type FindLFS func(id wire.Hash, size int64) (open func() (*os.File, error), err error)
 
 // Findings are what an import must tell of a history.
 type Findings struct {
@@ -46,12 +48,12 @@ type Findings struct {
 // checkpoint gets a commit of the view, with the same author, time and message.
 type Converter struct {
 	*Findings
-	stored    storedContent
-	repo      *gitodb.Repo
-	findLFS   FindLFS
+	stored   storedContent
+	repo     *gitodb.Repo
+	findLFS  FindLFS
 	settings wslog.Settings
-	work      string
-	names     *rules // with no files of rules
+	work     string
+	names    *rules // with no files of rules
 
 	kept, lost map[wire.GitID]bool // the commits that clones have, and those that they cannot
 	unwalked   []wire.GitID        // kept commits whose ancestors are yet to be added
@@ -216,8 +218,7 @@ func (s *Step) Propose(lane *pack.Lane) (*wslog.Proposal, Point, error) {
 		row.Commit, p.Commit, err = gitview.ObjectID("commit", text), string(text), nil
 		s.lost[commit.ID], s.NewIDs = true, cmp.Or(s.NewIDs, fmt.Sprintf("from %.10s on, as %s", commit.ID, why))
 	}
-	const mostNamed = 1000
-	row.Skipped = slices.Sorted(maps.Keys(s.missing))[:min(len(s.missing), mostNamed)]
+	row.Skipped = slices.Sorted(maps.Keys(s.missing))[:min(len(s.missing), MostSkipped)]
 	return p, Point{commit.Tree, tree, row.Commit}, err
 }
 
@@ -301,12 +302,12 @@ func (s *Step) resolve(c change) (*content, error) {
 	if err != nil || !isPointer {
 		return nil, err
 	}
-	file, err := s.findLFS(id, size)
-	if errors.Is(err, fs.ErrNotExist) {
+	open, err := s.findLFS(id, size)
+	if errors.Is(err, ErrNoObject) {
 		s.missing[wire.Path(c.path)] = true
 		return nil, nil
 	}
-	return &content{id, size, func() (io.ReadCloser, error) { return os.Open(file) }}, err
+	return &content{id, size, func() (io.ReadCloser, error) { return open() }}, err
 }
 
 func (s *Step) unfit(path string, why Rejection) error {

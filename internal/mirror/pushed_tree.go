@@ -32,7 +32,8 @@ func (p *Push) Propose(head *workdir.Dir) (*wslog.Proposal, error) {
 	if err != nil {
 		return nil, err
 	}
-	writer := pack.NewWriter(p.ctx, p.log.Upload, nil)
+	stored := &workdir.Uploads{Dir: head}
+	writer := pack.NewWriter(p.ctx, stored.Upload, nil)
 	defer writer.Abort()
 	t := &pushedTree{
 		Push: p, first: state.Log.Last == 0,
@@ -76,7 +77,7 @@ func (p *Push) Propose(head *workdir.Dir) (*wslog.Proposal, error) {
 		return nil, err
 	}
 	proposal.Commit, proposal.Pushed, proposal.Settings.Released = "", pushed, slices.Sorted(maps.Keys(t.granted))
-	proposal.Large = large
+	proposal.Large, proposal.Added = large, stored.Take()
 	return proposal, p.describe(&proposal.Checkpoint)
 }
 

@@ -61,6 +61,10 @@ type Options struct {
 	Purged    []wire.Path // the same
 	Threshold int64       // for LFS
 	Progress  *progress.Meter
+
+	// Detached and Tracked are as in classify.Options.
+	Detached bool
+	Tracked  []string
 }
 
 // Choice is what a scan does with a path.
@@ -269,7 +273,7 @@ func (s *Scanner) finish(tree *listing.Node, last *walk) *Result {
 }
 
 func (s *Scanner) rules() classify.Options {
-	return classify.Options{Released: s.options.Released, Releasing: s.options.Releasing, First: s.options.First, Purged: s.options.Purged, Memo: s.options.Memo, Warn: func(message string) {
+	return classify.Options{Released: s.options.Released, Releasing: s.options.Releasing, First: s.options.First, Purged: s.options.Purged, Memo: s.options.Memo, Detached: s.options.Detached, Tracked: s.options.Tracked, Warn: func(message string) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.result.Warnings = append(s.result.Warnings, message)

@@ -31,6 +31,8 @@ type RestoreOptions struct {
 	SkipArchives bool
 	// Defer says which deps a cold start leaves awaited. With any, so do those stay that are.
 	Defer Deferral
+	// Import, if set, is called first if the workspace is new, or part way through an import.
+	Import func(context.Context) error
 
 	// onlyIfClean fails with ErrConflicts if the disk has changes of its own, and with
 	// ErrHeadMoved if the directory's claim is not the newest.
@@ -200,6 +202,9 @@ func (r *restore) findTarget(ctx context.Context) (err error) {
 		latest, r.result.Recovered, err = r.recoverLatest(ctx, r.options.Author)
 	} else {
 		latest, err = r.Latest(ctx)
+	}
+	if err == nil && toHead {
+		latest, err = r.afterImport(ctx, latest)
 	}
 	if err == nil && latest.Last == 0 && toHead {
 		return nil
