@@ -94,12 +94,17 @@ func TestVerifyChecksUploadedLFSObjects(t *testing.T) {
 	wantContains(t, m.fails("CORRUPT", "verify"), object)
 }
 
+// bucketDir is where the test server keeps a bucket, or a prefix of one.
+func bucketDir(bucket string) string {
+	return filepath.Join(filepath.Dir(binary), "..", "buckets", bucket)
+}
+
 // dropUploads empties the place where LFS objects wait for their push, as collection does.
 func (w *world) dropUploads() {
 	w.t.Helper()
 	dir := w.store
 	if bucket, isBucket := strings.CutPrefix(dir, "s3://"); isBucket {
-		dir = filepath.Join(filepath.Dir(binary), "..", "buckets", bucket)
+		dir = bucketDir(bucket)
 	}
 	uploads := filepath.Join(dir, workspaceName, "lfs")
 	_, err := os.Stat(uploads)

@@ -121,7 +121,7 @@ func (r *run) reportScan(found *scan.Result) {
 	}
 	r.warnOf("these are private, so they are restored and reach no clone", withheld)
 	for _, asset := range cmp.Or(r.disk.layout, new(Layout)).assets {
-		if node := found.Tree.Find(asset.Name); node.IsFile() && node.Class != pack.Source {
+		if node := found.Tree.Find(asset.Name); node.IsFile() && node.Class != pack.Source && r.missing[r.disk.layout.assetKey(asset.Name)] == "" {
 			ignored = append(ignored, asset.Name)
 		}
 	}
