@@ -32,6 +32,8 @@ type PodOptions struct {
 	// FUSE until they are. Where that cannot be had, the start goes by Ready, and logs why.
 	// Until [Workspace.Wait] returns, only other processes should touch them.
 	Lazy bool
+	// Import, if it names a source, is imported before the workspace is taken for new.
+	Import ImportOptions
 
 	// Autosave is the time within which a change is saved, and AutosaveState the same
 	// for a change to state alone, such as a growing log.
@@ -203,6 +205,7 @@ func (p *Pod) attach(ctx context.Context, w *Workspace) error {
 	return w.write(ctx, false, func(dir *workdir.Dir) error {
 		p.log = p.options.Logger.With("workspace", dir.Workspace)
 		restore := workdir.RestoreOptions{ForeignDeps: p.options.ForeignDeps, SkipArchives: p.options.SkipArchives, Author: p.author, Defer: p.deferral()}
+		restore.Import = p.importer(w, p.options.Import)
 		started, err := dir.Start(ctx, restore, func() (mode wslog.Mode, err error) {
 			if p.options.Template != "" {
 				err = dir.CopyTemplate(ctx, p.options.Template)

@@ -82,6 +82,7 @@ flags can be set by a variable too: --stop-timeout by CAIRN_STOP_TIMEOUT, and so
 	flags.StringVar(&r.SnapshotsDir, "snapshots-dir", "", "the `DIR` for build snapshots (default: .snapshots beside the directory)")
 	flags.BoolVar(&becomes, daemon.BecomeFlag, false, "")
 	flags.Lookup(daemon.BecomeFlag).Hidden = true
+	addImportFlags(flags, &r.Import)
 	r.addLogFlags(flags, "info, but error beside CMD on a terminal")
 	return command
 }
