@@ -131,7 +131,10 @@ var causes = []struct {
 
 // explain turns *err into an *Error. Every exported function defers it.
 func explain(err *error) {
-	if _, done := errors.AsType[*Error](*err); done || *err == nil {
+	if inner, done := errors.AsType[*Error](*err); done || *err == nil {
+		if done && inner.Message != (*err).Error() { // only an Error has a form in JSON
+			*err = &Error{Code: inner.Code, Message: (*err).Error(), cause: *err}
+		}
 		return
 	}
 	explained := &Error{Code: ErrFailed, Message: (*err).Error(), cause: *err}
