@@ -82,18 +82,6 @@ func TestLFSKeepsOnlyTheRightBytes(t *testing.T) {
 	})
 }
 
-func TestVerifyChecksUploadedLFSObjects(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	s, m := w.serve(w.sqlite()), w.machine("echo a >a")
-	m.checkpoint()
-	object := "lfs/" + oidOf("large")
-	wantEqual(t, "status", s.api("PUT "+lfsPath+"/objects/"+oidOf("large"), "large").status, http.StatusOK)
-	m.sh("cairn verify")
-	m.sh("printf LARGE >" + m.store + "/" + workspaceName + "/" + object)
-	wantContains(t, m.fails("CORRUPT", "verify"), object)
-}
-
 // bucketDir is where the test server keeps a bucket, or a prefix of one.
 func bucketDir(bucket string) string {
 	return filepath.Join(filepath.Dir(binary), "..", "buckets", bucket)

@@ -95,14 +95,14 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 	if err := r.Ready(); err != nil {
 		return nil, err
 	}
-	if done, err := r.look(); done || err != nil {
-		return r.report(err)
-	}
 	leave, err := r.enterWork()
 	if err != nil {
 		return nil, err
 	}
 	defer leave()
+	if done, err := r.look(); done || err != nil {
+		return r.report(err)
+	}
 	defer r.close()
 	if err := r.Source.fetch(r); err != nil {
 		return nil, err
