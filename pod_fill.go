@@ -87,6 +87,7 @@ func (p *Pod) fillStarter(ctx context.Context, w *Workspace, dir *workdir.Dir) f
 			err = f.Mount(readPatience * p.options.Patience)
 		}
 		if err != nil {
+			f.Hurry()
 			if p.cannotMount(err); p.options.Ready != ReadySource {
 				return dir.FinishFill(ctx)
 			}
@@ -272,6 +273,7 @@ func (p *Pod) lastFill(ctx context.Context) {
 	if c := p.state(); !p.filler.IsDone() && c.fillCause == nil {
 		ctx, cancel := context.WithTimeout(ctx, p.options.ArchiveBudget/2)
 		defer cancel()
+		p.filler.Hurry()
 		if err := p.finishFill(ctx); err != nil && !errors.Is(err, context.Canceled) {
 			p.log.Warn("dependencies have not arrived; the next start or `cairn restore` brings them", "cause", err.Error())
 		}

@@ -54,6 +54,8 @@ type Options struct {
 	Reader   *pack.Reader
 	Copy     func(worker int, path string, node *listing.Node, into fsys.File) error
 	Progress *progress.Meter
+	// Permits, if set, bounds how many workers write at once. Each takes one, and puts it back.
+	Permits chan struct{}
 }
 
 // Result counts what was done.
@@ -136,7 +138,7 @@ func (r *run) each(ctx context.Context, n int, do func(c *fsys.Cursor, i int) er
 					if i >= (part+1)*n/workers {
 						break
 					}
-					if err := cmp.Or(do(cursor, i), ctx.Err()); err != nil {
+					if err := cmp.Or(r.permitted(func() error { return do(cursor, i) }), ctx.Err()); err != nil {
 						return err
 					}
 				}
@@ -145,6 +147,14 @@ func (r *run) each(ctx context.Context, n int, do func(c *fsys.Cursor, i int) er
 		})
 	}
 	return group.Wait()
+}
+
+func (r *run) permitted(do func() error) error {
+	if r.Permits != nil {
+		<-r.Permits
+		defer func() { r.Permits <- struct{}{} }()
+	}
+	return do()
 }
 
 // discard removes staging names, with all that is under them.

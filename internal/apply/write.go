@@ -46,7 +46,7 @@ func (r *run) write(ctx context.Context) error {
 		return r.Reader.Fetch(writing, r.wants.Blocks, func(block pack.Fetched) error {
 			select {
 			case <-ready:
-				return r.writeBlock(r.cursors[block.Worker], block)
+				return r.permitted(func() error { return r.writeBlock(r.cursors[block.Worker], block) })
 			case <-writing.Done():
 				return writing.Err()
 			}

@@ -115,6 +115,9 @@ func (r *runner) start(ctx context.Context, w *cairn.Workspace, command []string
 	if r.Logger, err = r.logger(r.errPaint.terminal, level); err != nil {
 		return err
 	}
+	if r.Lazy || r.Ready == cairn.ReadySource { // no answer to a mount or a turn is to wait for a thread
+		oversubscribe()
+	}
 	settle()
 	result, err := daemon.Run(ctx, w, r.Config)
 	if err != nil && r.logFile != "" { // standard error has it too, but nobody may be reading that

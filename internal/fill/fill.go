@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -47,6 +48,7 @@ type Fill struct {
 	life context.Context
 	end  context.CancelFunc
 
+	permits   chan struct{} // nil without mounts
 	hurry     func()
 	hurried   chan struct{}
 	release   func()
@@ -84,7 +86,11 @@ func New(options Options) (*Fill, error) {
 		Options: options, turn: make(chan struct{}, 1), isUsed: map[string]bool{},
 		hurried: make(chan struct{}), released: make(chan struct{}), failed: make(chan struct{}),
 	}
-	f.hurry, f.release = sync.OnceFunc(func() { close(f.hurried) }), sync.OnceFunc(func() { close(f.released) })
+	f.release = sync.OnceFunc(func() { close(f.released) })
+	f.hurry = sync.OnceFunc(func() {
+		close(f.hurried)
+		f.permit(cap(f.permits) - f.modest())
+	})
 	f.life, f.end = context.WithCancel(context.Background())
 	f.placed.Store(options.Tree)
 	f.blocks = newBlocks(f.life, options.Reader)
@@ -140,10 +146,19 @@ func (f *Fill) Displaced() bool {
 	return false
 }
 
-// Hurry says that someone waits for the end of the fill, and Hurried is closed from then on.
+// modest is how many workers write beside mounts, whose users need cores too.
+func (f *Fill) modest() int { return min(max(runtime.NumCPU()/2, 1), cap(f.permits)/2) }
+
+func (f *Fill) permit(workers int) {
+	for range workers {
+		f.permits <- struct{}{}
+	}
+}
+
+// Hurry says that someone waits for the end of the fill, which may then take every core.
 func (f *Fill) Hurry() { f.hurry() }
 
-// Hurried is described with Hurry.
+// Hurried is closed by Hurry.
 func (f *Fill) Hurried() <-chan struct{} { return f.hurried }
 
 // Done is closed by Release.

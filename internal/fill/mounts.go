@@ -12,12 +12,15 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/fsys"
 	"github.com/cairn-workspaces/cairn/internal/lazyfs"
 	"github.com/cairn-workspaces/cairn/internal/listing"
+	"github.com/cairn-workspaces/cairn/internal/pack"
 	"github.com/cairn-workspaces/cairn/internal/wire"
 )
 
 // Mount shows each directory until it has arrived. A call there fails once it has waited
 // that long for the store. After an error some may be mounted.
 func (f *Fill) Mount(patience time.Duration) error {
+	f.permits = make(chan struct{}, max(pack.Workers(), 2))
+	f.permit(f.modest())
 	for _, d := range f.dirs {
 		if err := d.cover(patience); err != nil {
 			return fmt.Errorf("%s: %w", wire.Path(d.path), err)

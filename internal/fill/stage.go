@@ -87,7 +87,9 @@ func (f *Fill) write(ctx context.Context, placed *listing.Node) (*listing.Node, 
 		return nil, err
 	}
 	recognize(found.Tree, wanted)
-	_, err = apply.Run(ctx, apply.Options{Root: stage, RootPath: path, From: found.Tree, To: wanted, InPlace: true, Reader: f.Reader, Progress: f.Progress})
+	_, err = apply.Run(ctx, apply.Options{
+		Root: stage, RootPath: path, From: found.Tree, To: wanted, InPlace: true, Reader: f.Reader, Progress: f.Progress, Permits: f.permits,
+	})
 	if err != nil {
 		return nil, f.named(err)
 	}
