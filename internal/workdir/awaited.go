@@ -108,6 +108,9 @@ func relist(ctx context.Context, log *wslog.Log, entry uint64, tree *listing.Nod
 
 // FinishFill returns once all that is awaited is on the disk.
 func (d *Dir) FinishFill(ctx context.Context) (err error) {
+	if err := d.recorded(); err != nil {
+		return err
+	}
 	f := d.Fill
 	if f == nil || f.IsDone() {
 		if len(d.State.Awaited) == 0 {

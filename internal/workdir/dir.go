@@ -78,8 +78,9 @@ type Dir struct {
 	State *local.State
 	Log   *wslog.Log
 
-	root   fsys.Dir
-	folder *local.Folder
+	root      fsys.Dir
+	folder    *local.Folder
+	recording *errgroup.Group // see recordBesideClaim
 	// With stored, it has neither; see Stored.Dir.
 	stored *Stored
 	pinned *wslog.State

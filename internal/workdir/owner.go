@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/cairn-workspaces/cairn/internal/apply"
 	"github.com/cairn-workspaces/cairn/internal/fsys"
 	"github.com/cairn-workspaces/cairn/internal/gitview"
@@ -38,6 +40,9 @@ func (d *Dir) appendNow(ctx context.Context, p *wslog.Proposal) (*wslog.Entry, e
 	}
 	for {
 		entry, err := d.Log.Append(ctx, d.State.Log, d.parent(), d.State.Saved, p)
+		if err := d.recorded(); err != nil {
+			return nil, err
+		}
 		if err == nil {
 			if d.State.Log, err = d.State.Log.After(entry); entry.Claim != nil && !entry.Claim.Ended {
 				d.hold(entry)
@@ -56,12 +61,30 @@ func (d *Dir) appendNow(ctx context.Context, p *wslog.Proposal) (*wslog.Entry, e
 // claim appends a claim. Its id is recorded first, so that a directory which never hears
 // the reply does not take the claim for another pod's.
 func (d *Dir) claim(ctx context.Context) error {
-	d.State.Claiming = cmp.Or(d.State.Claiming, wire.NewID())
-	if err := d.folder.Save(d.State); err != nil {
-		return err
+	if d.recording == nil {
+		d.State.Claiming = cmp.Or(d.State.Claiming, wire.NewID())
+		if err := d.folder.Save(d.State); err != nil {
+			return err
+		}
 	}
 	host, _ := os.Hostname()
 	_, err := d.appendNow(ctx, &wslog.Proposal{ID: d.State.Claiming, Claim: &wslog.Claim{Host: host, Fallback: string(d.Fallback)}})
+	return err
+}
+
+// recordBesideClaim writes the state of a cold start while its claim is on its way, as
+// that takes longer the more deps there are. Nothing else may write it until recorded returns.
+func (d *Dir) recordBesideClaim() {
+	d.State.Claiming = cmp.Or(d.State.Claiming, wire.NewID())
+	state := *d.State
+	d.recording = new(errgroup.Group)
+	d.recording.Go(func() error { return d.folder.Rewrite(&state) })
+}
+
+func (d *Dir) recorded() (err error) {
+	if d.recording != nil {
+		err, d.recording = d.recording.Wait(), nil
+	}
 	return err
 }
 
@@ -101,6 +124,7 @@ func (d *Dir) Start(ctx context.Context, options RestoreOptions, seed Seed, star
 	started := new(Started)
 	var probing sync.WaitGroup
 	defer probing.Wait()
+	defer func() { _ = d.recorded() }()                      // the start has failed, if it is left to this
 	if options.Defer != DeferNone && !d.State.HasLineage() { // it spares the claim a round trip, which finds any failure again
 		probing.Go(func() { _ = d.Probe(ctx, d.Remote, d.Binding) })
 	}

@@ -110,6 +110,9 @@ func changesAny(a, b *listing.Node, wanted func(listing.Change) bool) bool {
 // holdsUnsaved reports whether the disk has a file or symlink that no save known
 // to concern it has at that path.
 func (r *restore) holdsUnsaved(ctx context.Context) (bool, error) {
+	if len(r.from().Children) == 0 {
+		return false, nil
+	}
 	saves := []*listing.Node{r.tree, r.State.Saved}
 	unfinished := r.State.Restoring
 	for _, entry := range unfinished.Targets() {

@@ -301,6 +301,10 @@ func (r *restore) record(to *listing.Node, changed bool) error {
 	}
 	r.standOn(r.result.Log, r.result.Version, r.tree, r.marked)
 	r.State.Unsynced, r.State.DepsLeftOut, r.State.Private, r.State.Awaited = unsynced, r.result.DepsLeftOut, private, awaited
+	if len(r.deferred) > 0 && changed { // until it is written, the state says that the restore is unfinished
+		r.recordBesideClaim()
+		return nil
+	}
 	if err := errors.Join(r.remember(), r.folder.Rewrite(r.State)); err != nil {
 		return err
 	}
