@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/cairn-workspaces/cairn/internal/fill"
+	"github.com/cairn-workspaces/cairn/internal/fsys"
 	"github.com/cairn-workspaces/cairn/internal/lazyfs"
 	"github.com/cairn-workspaces/cairn/internal/pack"
 	"github.com/cairn-workspaces/cairn/internal/store"
@@ -29,6 +30,8 @@ const (
 	headStart = 300 * time.Millisecond
 	// readPatience is how many times a turn's patience a read of a mount waits for the store.
 	readPatience = 20
+	// mostCleanings is how often a fill goes on after finding its files removed, as by `git clean -x`.
+	mostCleanings = 8
 )
 
 // filler brings the deps that a pod's start has left for later.
@@ -163,15 +166,20 @@ func (f *filler) letGo() {
 
 func (p *Pod) fillThroughOutages(ctx context.Context) error {
 	var again schedule
-	for {
-		err := p.finishFill(ctx)
-		if !pack.IsOutage(err) || ctx.Err() != nil {
+	for cleanings := 0; ; {
+		switch err := p.finishFill(ctx); {
+		case ctx.Err() != nil:
+			return err
+		case pack.IsOutage(err):
+			if p.state().fillCause == nil {
+				p.log.Warn("dependencies wait for the store", "cause", err.Error())
+			}
+			p.update(func() { p.fillCause = err })
+		case fsys.IsGone(err) && cleanings < mostCleanings:
+			cleanings++
+		default:
 			return err
 		}
-		if again.pause == 0 {
-			p.log.Warn("dependencies wait for the store", "cause", err.Error())
-		}
-		p.update(func() { p.fillCause = err })
 		again.postpone(p.options.Retry)
 		select {
 		case <-time.After(time.Until(again.next)):
@@ -227,8 +235,8 @@ func (p *Pod) recordUse(ctx context.Context) {
 // detachLoop ends the mounts in which processes were at work when the deps arrived. One
 // ends when they have left, or when what was written through it is due to be saved.
 func (p *Pod) detachLoop(ctx context.Context) {
-	due := func(held bool, written time.Time) bool {
-		return !held || !written.IsZero() && time.Since(written) >= p.options.Autosave/4
+	due := func(m *lazyfs.Mount) bool {
+		return !m.Written().IsZero() && time.Since(m.Written()) >= p.options.Autosave/4 || !m.Held()
 	}
 	for pause := 10 * time.Millisecond; p.filler.Mounted(); pause = min(2*pause, time.Second) {
 		select {
@@ -262,7 +270,7 @@ func (p *Pod) tendFill(ctx context.Context, dir *workdir.Dir) error {
 			p.log.Warn("dependencies whose directory was renamed are left out of saves until they arrive", "cause", err.Error())
 		}
 	}
-	return p.detach(func(_ bool, written time.Time) bool { return !written.IsZero() })
+	return p.detach(func(m *lazyfs.Mount) bool { return !m.Written().IsZero() })
 }
 
 // lastFill gives the deps some time to arrive, so that a short command leaves a whole directory.

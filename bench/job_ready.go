@@ -139,10 +139,11 @@ func measureReadySource(ctx context.Context, l *lab, out *table) error {
 	if err != nil {
 		return err
 	}
-	results, _, err := race(ctx, l, "true", trial{b.machine, underPod()}, trial{b.machine, underPod("--ready", "source")})
+	results, _, err := race(ctx, l, "true", trial{b.machine, afterRestore}, trial{b.machine, underPod()}, trial{b.machine, underPod("--ready", "source")})
 	if err == nil {
-		out.add("in full", results[0], "", verdict{})
-		out.addShare("--ready source", results[1], results[0], 1.0/3)
+		out.add("cairn restore", results[0], "", verdict{})
+		out.add("cairn run", results[1], "", verdict{})
+		out.addShare("cairn run --ready source", results[2], results[0], 1.0/3)
 	}
 	return err
 }

@@ -206,16 +206,25 @@ func TestDeadMountIsClearedWithoutLocalState(t *testing.T) {
 	wantList(t, "rescued", m.status().Rescued)
 }
 
-func TestLazyStartWithoutFUSERestoresInFull(t *testing.T) {
+func TestLazyStartWithoutPrivilege(t *testing.T) {
 	t.Parallel()
 	w := newUnprivilegedWorld(t)
 	origin := w.machine("echo one >f; " + installed)
 	origin.checkpoint()
-	m := w.machine("")
-	p := m.podCommand("--lazy")
-	if _, err := os.Stat("/bin/fusermount3"); err == nil { // it is setuid, which this takes away
-		p.cmd.Path, p.cmd.Args = "/usr/bin/setpriv", append([]string{"setpriv", "--no-new-privs"}, p.cmd.Args...)
-	}
+
+	// It mounts through fusermount3 where that is installed, and restores in full elsewhere.
+	m := w.early()
+	p := m.wrap("node_modules/.bin/tool; mkdir node_modules/.vite; rmdir node_modules/.vite; cat .venv/lib/pkg/m1.py", "--lazy")
+	p.wantExit(exitDone)
+	wantEqual(t, "the output", p.stdout.String(), "tool\nx = 1\n")
+	_, lacking := exec.LookPath("fusermount3")
+	wantEqual(t, "it has said that it cannot", len(p.logged("cannot start lazily")) > 0, lacking != nil)
+	wantList(t, "mounts", m.mounts())
+	m.wantTree(origin.tree())
+
+	m = w.early()
+	p = m.podCommand("--lazy")
+	p.cmd.Path, p.cmd.Args = "/usr/bin/setpriv", append([]string{"setpriv", "--no-new-privs"}, p.cmd.Args...) // so that nothing is setuid
 	p.launch().ready().awaitLog("cannot start lazily, so dependencies are restored in full")
 	wantList(t, "mounts", m.mounts())
 	m.wantTree(origin.tree())

@@ -205,6 +205,31 @@ func TestRollbackOfDepsWaitsForThem(t *testing.T) {
 	}
 }
 
+func TestFillOutlastsAClean(t *testing.T) {
+	t.Parallel()
+	a := newArriving(t)
+	release := a.hold(a.slow)
+	m := a.machine("")
+	m.pod("--ready", "source")
+	m.sh("until test -e .cairn-new-deps/*/*/left/index.js; do sleep 0.01; done; mv .cairn-new-deps ../cleaned; rm -rf ../cleaned || true")
+	release()
+	m.awaitDeps()
+	m.wantTree(a.origin.tree())
+}
+
+func TestEmptiedDirectoryIsNotSavedDuringTheFill(t *testing.T) {
+	t.Parallel()
+	a := newArriving(t)
+	release := a.hold(a.slow)
+	m := a.machine("")
+	m.pod("--ready", "source")
+	m.sh("rm -r apps f .env .gitignore")
+	m.fails("EMPTY_DIRECTORY", "checkpoint")
+	release()
+	m.restore()
+	m.wantTree(a.origin.tree())
+}
+
 func TestFillRidesOutAnOutageAndSaysWhenItFails(t *testing.T) {
 	t.Parallel()
 	a := newArriving(t)

@@ -107,12 +107,14 @@ func (r *run) steps(ctx context.Context) error {
 		unlockAt, announceAt = 1, 4
 	}
 	steps = slices.Insert(steps, unlockAt, r.unlockDirs)
-	if r.InPlace {
+	if r.InPlace && len(r.unlock) > 0 {
 		announceAt = 1
+	} else if r.InPlace {
+		announceAt = -1 // write does it, while the first blocks are on their way
 	}
 	for i, step := range steps {
-		if i == announceAt && r.BeforeChange != nil {
-			if err := r.BeforeChange(); err != nil {
+		if i == announceAt {
+			if err := r.announce(); err != nil {
 				return err
 			}
 		}
@@ -121,6 +123,14 @@ func (r *run) steps(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// announce calls BeforeChange, unless that is done.
+func (r *run) announce() (err error) {
+	if r.BeforeChange != nil {
+		err, r.BeforeChange = r.BeforeChange(), nil
+	}
+	return err
 }
 
 // each calls do for every index below n, on all workers. Each starts on its own part

@@ -28,6 +28,11 @@ func (r *run) write(ctx context.Context) error {
 	group, writing := errgroup.WithContext(ctx)
 	ready := make(chan struct{})
 	group.Go(func() error {
+		if r.InPlace {
+			if err := r.announce(); err != nil {
+				return err
+			}
+		}
 		for _, level := range r.newDirs {
 			if err := r.each(writing, len(level), func(c *fsys.Cursor, i int) error { return r.makeDir(c, &level[i]) }); err != nil {
 				return err

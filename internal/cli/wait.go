@@ -11,6 +11,21 @@ import (
 
 func (a *app) wait() *cobra.Command {
 	var timeout time.Duration
+	within := func(ctx context.Context, extra time.Duration) (context.Context, context.CancelFunc) {
+		if timeout == 0 {
+			return ctx, func() {}
+		}
+		return context.WithTimeout(ctx, timeout+extra)
+	}
+	wait := a.withWorkspace(func(ctx context.Context, w *cairn.Workspace, _ []string) error {
+		ctx, cancel := within(ctx, 0)
+		defer cancel()
+		result, err := w.Wait(ctx)
+		if err != nil {
+			return err
+		}
+		return a.present(result, nil, func() {})
+	})
 	command := &cobra.Command{
 		Use:   "wait",
 		Short: "Wait until the dependencies are on the disk",
@@ -24,26 +39,13 @@ fetching them, or the pod has given up.`,
 			if timeout < 0 {
 				return usagef("--timeout is %v, and must not be negative", timeout)
 			}
-			if timeout > 0 {
-				limit := timeout
-				if a.pod == nil { // a pod that is ready answers in time, and says why
-					limit += min(timeout, time.Second)
-				}
-				ctx, cancel := context.WithTimeout(command.Context(), limit)
-				defer cancel()
-				command.SetContext(ctx)
-			}
-			return a.withWorkspace(a.awaitDeps)(command, args)
+			// A pod that is ready keeps the time itself, and says why. One that is still restoring does not answer.
+			ctx, cancel := within(command.Context(), 2*time.Second)
+			defer cancel()
+			command.SetContext(ctx)
+			return wait(command, args)
 		},
 	}
 	command.Flags().DurationVar(&timeout, "timeout", 0, "fail after this time (default: never)")
 	return command
-}
-
-func (a *app) awaitDeps(ctx context.Context, w *cairn.Workspace, _ []string) error {
-	result, err := w.Wait(ctx)
-	if err != nil {
-		return err
-	}
-	return a.present(result, nil, func() {})
 }

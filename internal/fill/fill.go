@@ -14,7 +14,6 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/cairn-workspaces/cairn/internal/apply"
 	"github.com/cairn-workspaces/cairn/internal/fsys"
@@ -256,10 +255,11 @@ func (f *Fill) Release(ctx context.Context) error {
 		f.staged, f.over = nil, true
 		return removeStage(ctx, f.Root)
 	})
-	_, failure := f.Detach(func(held bool, _ time.Time) bool { return !held })
+	_, failure := f.Detach(func(m *lazyfs.Mount) bool { return !m.Held() })
 	f.release()
 	f.end()
 	f.blocks.drop()
+	f.closeParents()
 	return errors.Join(err, failure)
 }
 
@@ -272,7 +272,14 @@ func (f *Fill) Close() (err error) {
 				_ = d.parent.KeepingTime(func() error { return d.parent.RemoveDir(d.listed.Name) }) // unless it holds a cache
 			}
 		}
-		d.parent.Close()
 	}
+	f.closeParents()
 	return err
+}
+
+func (f *Fill) closeParents() {
+	for _, d := range f.dirs {
+		d.parent.Close()
+		d.parent = -1
+	}
 }

@@ -1,7 +1,6 @@
 package fill
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -71,19 +70,16 @@ func (f *Fill) mounts() (attached []*lazyfs.Mount) {
 	return attached
 }
 
-// Due says whether to detach a mount, given whether a process works in it, and when it
-// was first written to, if it was.
-type Due func(held bool, written time.Time) bool
+// Due says whether to detach a mount.
+type Due func(*lazyfs.Mount) bool
 
 // IsDue reports whether Detach would do anything.
-func (f *Fill) IsDue(due Due) bool {
-	return slices.ContainsFunc(f.mounts(), func(m *lazyfs.Mount) bool { return due(m.Held(), m.Written()) })
-}
+func (f *Fill) IsDue(due Due) bool { return slices.ContainsFunc(f.mounts(), due) }
 
 // Detach ends mounts whose files have arrived. It reports whether any has ended since the last call.
 func (f *Fill) Detach(due Due) (ended bool, err error) {
 	for _, m := range f.mounts() {
-		if due(m.Held(), m.Written()) {
+		if due(m) {
 			err = errors.Join(err, m.Detach())
 		}
 	}
@@ -93,6 +89,3 @@ func (f *Fill) Detach(due Due) (ended bool, err error) {
 	f.attached = len(f.mounts())
 	return f.attached < before, err
 }
-
-// AwaitWrites implements lazyfs.Source.
-func (s source) AwaitWrites(ctx context.Context) error { return s.Wait(ctx) }

@@ -53,6 +53,9 @@ func (s source) openStaged(path string, listed *listing.Node) fsys.File {
 	return file
 }
 
+// AwaitWrites implements lazyfs.Source.
+func (s source) AwaitWrites(ctx context.Context) error { return s.Wait(ctx) }
+
 // ReadAt implements lazyfs.Source.
 func (s source) ReadAt(ctx context.Context, path string, into []byte, offset int64) error {
 	ctx, cancel := context.WithTimeout(ctx, s.patience)

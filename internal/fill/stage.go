@@ -52,7 +52,8 @@ func (f *Fill) stage(ctx context.Context) (err error) {
 		if _, damaged := errors.AsType[*pack.Damage](err); damaged {
 			err = f.relist(ctx, placed, err)
 		} else if mayRestart && !pack.IsOutage(err) && ctx.Err() == nil { // the agent may have cleaned it away
-			mayRestart, err = false, removeStage(ctx, f.Root)
+			_ = removeStage(ctx, f.Root) // the next attempt says what is wrong
+			mayRestart, err = false, nil
 		}
 		if err != nil {
 			return err

@@ -134,7 +134,7 @@ func (n *node) remove(ctx context.Context, name string, flags int) syscall.Errno
 	}
 	errno := n.alter(ctx, n.isCache(name), func(dir int) error { return unix.Unlinkat(dir, name, flags) })
 	if errno == 0 && n == n.top && n.isEmpty() { // the directory itself is next, and no mount point can be removed
-		_ = n.detach(false)
+		_ = n.Detach()
 	}
 	return errno
 }

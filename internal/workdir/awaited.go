@@ -157,7 +157,7 @@ func (d *Dir) makeWay(ctx context.Context, from, to *listing.Node) error {
 		return err
 	}
 	if d.Fill != nil {
-		if _, err := d.Fill.Detach(func(bool, time.Time) bool { return true }); err != nil {
+		if _, err := d.Fill.Detach(func(*lazyfs.Mount) bool { return true }); err != nil {
 			return err
 		}
 	}
