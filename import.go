@@ -151,7 +151,7 @@ func (j *importJob) run(ctx context.Context) (*ImportResult, error) {
 	meter := w.options.meter()
 	defer meter.Stop()
 	done, err := importer.Run(ctx, importer.Options{
-		Source: j.from.open(j.options.Branch), Into: (&workdir.Fleet{Remote: w.remote, Archives: w.archives}).Workspace(j.name),
+		Source: j.from.open(j.options.Branch), Into: workdir.Alone(w.remote, w.archives, j.name),
 		Work:  filepath.Join(w.options.Home, "imports", fmt.Sprintf("%.8x", sha256.Sum256([]byte(w.store+" "+j.name)))),
 		Ready: j.ready, Prepare: j.prepare, OnlyNew: j.podMode != nil, Author: author, Platform: platform, MaxUnpacked: j.options.MaxUnpacked, Progress: meter,
 	})

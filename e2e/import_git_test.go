@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -61,6 +62,48 @@ func TestImportKeepsCommitsAndTags(t *testing.T) {
 	})
 }
 
+// Few names and few contents make branches come back to trees that others have had, as reverts do.
+func TestImportOfRandomHistories(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(3) {
+		const commits = 150
+		random, stream := rand.New(rand.NewPCG(seed, 0)), new(strings.Builder)
+		pick := func(from ...string) string { return from[random.IntN(len(from))] }
+		for i := 1; i <= commits; i++ {
+			fmt.Fprintf(stream, "commit refs/heads/main\nmark :%d\ncommitter A <a@b> %[1]d +0000\ndata 0\n", i)
+			if i > 1 {
+				fmt.Fprintf(stream, "from :%d\n", max(1, i-1-random.IntN(3)*random.IntN(9)))
+			}
+			if i > 9 && random.IntN(4) == 0 {
+				fmt.Fprintf(stream, "merge :%d\n", i-1-random.IntN(5))
+			}
+			switch path := pick("a", "d", "d/a", "d/a", "d/a", "d/b.png", "e/f/g"); random.IntN(12) {
+			case 0:
+				fmt.Fprintf(stream, "D %s\n", path)
+			case 1:
+				fmt.Fprintf(stream, "M 644 inline .gitattributes\ndata <<E\n%s\nE\n", pick("a filter=lfs", "* text", "#"))
+			case 2, 3:
+				fmt.Fprintf(stream, "M 644 inline d/new\ndata <<E\n%d\nE\n", i)
+			default:
+				fmt.Fprintf(stream, "M %s inline %s\ndata 1\n%s\n", pick("644", "644", "755", "120000"), path, pick("x", "y"))
+			}
+			if i%25 == 0 {
+				fmt.Fprintf(stream, "reset refs/tags/t%d\nfrom :%[1]d\n", i)
+			}
+		}
+		w := newWorld(t)
+		origin := w.machine("git init -q --bare -b main")
+		origin.write("../stream", []byte(stream.String()))
+		origin.sh("git fast-import --quiet <../stream; git branch half main~5")
+		origin.importExits(exitDone, origin.dir, "--branch", "half")
+		origin.importExits(exitDone, origin.dir)
+		w.machine("cairn export --git .").wantOutput("git fsck --strict --no-dangling; "+allCommits, origin.sh(allCommits))
+		m, checkout := w.cold(), w.machine("git clone -q "+origin.dir+" .")
+		m.wantCheckoutOf(checkout)
+		wantEqual(t, "created", m.checkpoint().Created, false)
+	}
+}
+
 func TestImportAgainAppendsAndReplacesNothing(t *testing.T) {
 	t.Parallel()
 	w, proxy := newS3World(t)
@@ -74,8 +117,9 @@ func TestImportAgainAppendsAndReplacesNothing(t *testing.T) {
 	wantAtMost(t, "requests", int64(proxy.Traffic().Requests), 4)
 
 	m.extraEnv = nil
-	origin.then("git checkout -qb side; echo s >s; ci side; git checkout -q main; echo 2 >f; ci two; git merge -q side -m merge; git tag v1 side")
+	origin.then("git checkout -qb side; echo s >s; ci side; echo t >t; ci more; rm t; ci revert; echo u >s; ci last; git checkout -q main; echo 2 >f; ci two; git merge -q side -m merge; git tag v1 side")
 	wantEqual(t, "checkpoints", m.importExits(exitDone, origin.dir).Checkpoints, 3)
+	w.exported().sh("git fsck --strict")
 	wantContains(t, m.importExits(exitDone, bare).warnings(), "older than what was imported")
 	origin.then("git commit -q --amend -m amended; git tag -f v1")
 	done := m.importExits(exitIncomplete, origin.dir)
@@ -133,7 +177,7 @@ func TestImportOfRealHistories(t *testing.T) {
 		"a submodule": {script: "git init -q sub; git -C sub commit -q --allow-empty -m x; ci sub 2>/dev/null", warning: "submodules", check: "ls", want: "f"},
 		"committed secrets": {
 			script:  "echo S=1 >.env; ci leak; git rm -q .env; echo cert >test.pem; ci gone",
-			warning: ".env, test.pem", check: "echo S=2 >.env; cairn checkpoint >/dev/null 2>&1; cairn ls", want: "f\ntest.pem",
+			warning: ".env, test.pem", check: "echo S=2 >.env; cairn checkpoint >/dev/null 2>&1; cairn fork copy >/dev/null; cairn ls; ! grep -r S=1 $CAIRN_STORE/copy", want: "f\ntest.pem",
 		},
 		"tracked and ignored": {script: "echo f >.gitignore; ci ignore", warning: "leave the next commit: f", check: "cat f", want: "2"},
 		"a shallow root": {

@@ -31,6 +31,8 @@ const (
 // ErrMissing means that the repository lacks an object.
 var ErrMissing = errors.New("the repository lacks it")
 
+var errDamaged = errors.New("it is damaged; `git fsck` says more")
+
 type packFile struct {
 	index   *idxfile.MemoryIndex
 	scanner *packfile.Scanner
@@ -53,7 +55,12 @@ type Use func(kind string, size int64, content io.Reader) error
 func (r *Repo) Read(id wire.GitID, use Use) error {
 	var failure error // of use, which is not the repository's fault
 	err := r.read(id, func(kind plumbing.ObjectType, size int64, content io.Reader) {
-		failure = use(kind.String(), size, &checked{id: id, content: content, left: size, sum: plumbing.NewHasher(kind, size)})
+		sum := plumbing.NewHasher(kind, size)
+		if size == 0 && wire.GitID(sum.Sum()) != id { // it has no last byte to fail at
+			failure = errObject(id, errDamaged)
+			return
+		}
+		failure = use(kind.String(), size, &checked{id: id, content: content, left: size, sum: sum})
 	})
 	if err != nil {
 		return errObject(id, err)
@@ -84,7 +91,7 @@ func (c *checked) Read(into []byte) (int, error) {
 		return n, nil
 	case c.left == 0 || err != nil:
 		c.left = 1 // so that it never seems to have ended well
-		return 0, errObject(c.id, errors.New("it is damaged; `git fsck` says more"))
+		return 0, errObject(c.id, errDamaged)
 	}
 	return n, nil
 }

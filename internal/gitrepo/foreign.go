@@ -6,9 +6,10 @@ import (
 	"strings"
 )
 
-// Harmless returns the settings of a config file that make git neither run nor read anything else.
-func Harmless(config []byte) (kept []byte) {
-	settings, _ := parseConfig(string(config))
+// Harmless returns the settings of a config file that make git neither run nor read anything else,
+// and whether those are all.
+func Harmless(config []byte) (kept []byte, all bool) {
+	settings, all := parseConfig(string(config))
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
 	for _, s := range settings {
 		section, subsection, divided := strings.Cut(s.section, ".")
@@ -16,9 +17,11 @@ func Harmless(config []byte) (kept []byte) {
 		case "core.repositoryformatversion", "core.bare", "core.filemode", "core.symlinks", "core.ignorecase", "core.logallrefupdates",
 			"extensions.objectformat", "extensions.refstorage", "user.name", "user.email", "remote.url", "remote.fetch", "branch.remote", "branch.merge":
 		default:
+			all = false
 			continue
 		}
 		if strings.Contains(s.value, "::") { // a remote helper
+			all = false
 			continue
 		}
 		if divided {
@@ -29,7 +32,7 @@ func Harmless(config []byte) (kept []byte) {
 		}
 		kept = fmt.Appendf(kept, "[%s]\n\t%s = \"%s\"\n", section, s.key, quote(s.value))
 	}
-	return kept
+	return kept, all
 }
 
 // OpenWithin is Open for a tree that came from elsewhere. The repository must lie in a .git

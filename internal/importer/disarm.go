@@ -38,21 +38,38 @@ func (s *stage) isRepo(dir string) bool {
 }
 
 func (s *stage) disarmRepo(dir string) error {
-	var harmless []byte
-	config := s.lstat(dir + "/config")
-	if s.isFile(dir + "/config") {
-		text, _ := gitrepo.ReadSmall(filepath.Join(s.path, dir, "config"))
-		harmless = gitrepo.Harmless(text)
+	names := []string{"config.worktree", "commondir", "objects/info/alternates", "objects/info/http-alternates"}
+	if !s.onlySamples(dir + "/hooks") {
+		names = append(names, "hooks")
 	}
-	for _, name := range []string{"config", "config.worktree", "commondir", "hooks", "objects/info/alternates", "objects/info/http-alternates"} {
+	config, harmless, all := s.lstat(dir+"/config"), []byte(nil), false
+	if s.isFile(dir + "/config") {
+		text, err := gitrepo.ReadSmall(filepath.Join(s.path, dir, "config"))
+		harmless, all = gitrepo.Harmless(text)
+		all = all && err == nil
+	}
+	if !all {
+		names = append(names, "config")
+	}
+	for _, name := range names {
 		if path := dir + "/" + name; s.lstat(path) != nil {
 			if err := cmp.Or(s.root.RemoveAll(path+setAside), s.root.Rename(path, path+setAside)); err != nil {
 				return err
 			}
+			s.changed()
 		}
 	}
-	if s.changed(); harmless == nil {
+	if all || harmless == nil {
 		return nil
 	}
 	return s.write(dir+"/config", 0o644, config.ModTime(), bytes.NewReader(harmless))
+}
+
+// onlySamples reports whether a directory of hooks has just those that `git init` puts there.
+func (s *stage) onlySamples(dir string) bool {
+	only := s.isDir(dir)
+	return only && s.walk(dir, func(path string, _ fs.DirEntry) (bool, error) {
+		only = only && strings.HasSuffix(path, ".sample")
+		return false, nil
+	}) == nil && only
 }

@@ -2,7 +2,6 @@ package importer
 
 import (
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/cairn-workspaces/cairn/internal/listing"
@@ -77,8 +76,6 @@ func (r *run) lastProposal(tip *listing.Node) (p *wslog.Proposal, err error) {
 	for _, path := range released {
 		p.Settings.Released = append(p.Settings.Released, wire.Path(path))
 	}
-	// Packs of source hold them, which a fork must not get.
-	p.Settings.Withdrawn = slices.ContainsFunc(slices.Collect(maps.Keys(r.findings.Secrets)), func(path string) bool { return !slices.Contains(released, path) })
 	return p, nil
 }
 

@@ -92,6 +92,8 @@ func (s *stage) makeDir(path string) error {
 		return err
 	} else if err != nil && !s.isDir(path) {
 		return unsafePath("a file or a symlink is in the place of its directory")
+	} else if err != nil && s.isFolded(path) {
+		return errFolded
 	}
 	s.dirs[path] = true
 	return nil
@@ -109,7 +111,23 @@ func (s *stage) put(path string, create func() error) error {
 	if s.isDir(path) {
 		return unsafePath("a directory is in its place")
 	}
+	if s.isFolded(path) {
+		return errFolded
+	}
 	return cmp.Or(s.root.Remove(path), create())
+}
+
+const errFolded unsafePath = "this disk takes its name for another; import with CAIRN_HOME on a case-sensitive volume"
+
+// isFolded reports whether a name that seems taken is so only because the disk folds it onto another.
+func (s *stage) isFolded(path string) bool {
+	dir, _ := listing.Split(path)
+	found := false
+	err := s.walk(dir, func(other string, _ fs.DirEntry) (bool, error) {
+		found = found || other == path
+		return false, nil
+	})
+	return err == nil && !found
 }
 
 // write makes a file, which its owner can always read.

@@ -126,68 +126,6 @@ func (s *Step) ReadsStored() bool {
 	return slices.ContainsFunc(s.net, func(c change) bool { return path.Base(c.path) == attributesFile })
 }
 
-// compare adds the changes between two trees. The budget ends what a few small trees could make endless.
-func (s *Step) compare(dir string, old, now wire.GitID, budget *int) error {
-	if old == now {
-		return nil
-	}
-	var sides [2]map[string]gitodb.Entry
-	var names []string
-	for side, id := range [2]wire.GitID{old, now} {
-		entries, err := s.repo.Tree(id)
-		if err != nil {
-			return err
-		}
-		sides[side] = make(map[string]gitodb.Entry, len(entries))
-		for _, entry := range entries {
-			entry.Mode, entry.Padded = plainMode(entry.Mode), false
-			sides[side][entry.Name] = entry
-		}
-	}
-	for side := range sides {
-		for name, entry := range sides[side] {
-			if entry != sides[1-side][name] {
-				names = append(names, name)
-			}
-		}
-	}
-	if *budget -= len(names); *budget < 0 {
-		return fmt.Errorf("commit %s changes more than %d paths", s.commit.ID, listing.MaxPaths)
-	}
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		if err := s.compareEntry(listing.Join(dir, name), [2]gitodb.Entry{sides[0][name], sides[1][name]}, budget); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *Step) compareEntry(path string, sides [2]gitodb.Entry, budget *int) error {
-	var trees [2]wire.GitID
-	var leaves [2]change
-	for side, entry := range sides {
-		switch tooLong := checkPath(path); {
-		case entry.ID == (wire.GitID{}), s.settings.Bars(path):
-		case entry.Mode == 0 || !isSafeName(entry.Name, entry.Mode):
-			s.Unfit[path] = "git does not check out such a name"
-		case tooLong != nil:
-			s.Unfit[path] = "its name is too long or too deep for a disk"
-		case entry.Mode == modeGitlink:
-			s.Submodules[path] = true
-		case entry.Mode == modeDir:
-			trees[side] = entry.ID
-		default:
-			leaves[side] = change{mode: entry.Mode, id: entry.ID}
-		}
-	}
-	if c := leaves[1]; c != leaves[0] {
-		c.path = path
-		s.net = append(s.net, c)
-	}
-	return s.compare(path, trees[0], trees[1], budget)
-}
-
 // Listing stores the files that the step changes, and returns the listing after it.
 func (s *Step) Listing(lane *pack.Lane) (*listing.Node, error) {
 	s.lane = lane
@@ -208,6 +146,8 @@ func (s *Step) Propose(lane *pack.Lane) (*wslog.Proposal, Point, error) {
 		Commit: commit.ID, View: gitview.Version, Message: commit.Message, Author: commit.Author.String(), Time: commit.Author.Time,
 		Meta: map[string]string{ImportedKey: commit.ID.String()},
 	}}
+	// A pack of source holds a secret that has been removed, which a fork must not get.
+	p.Settings.Withdrawn = slices.ContainsFunc(s.net, func(c change) bool { return c.mode == 0 && s.isSecret(c.path) })
 	row := &p.Checkpoint
 	if row.Tree, err = gitview.Hash(s.head, tree, s.Load); err != nil {
 		return nil, Point{}, err
@@ -289,9 +229,13 @@ func (s *Step) inLFS(path string) bool {
 	return filter == "lfs"
 }
 
+func (c *Converter) isSecret(path string) bool {
+	return c.names.classify(path, nil).Reason == classify.Secret
+}
+
 // admit takes all, since what git tracks is source.
 func (s *Step) admit(path string, _ bool) error {
-	if s.names.classify(path, nil).Reason == classify.Secret {
+	if s.isSecret(path) {
 		s.Secrets[path] = true
 	}
 	return nil
@@ -314,51 +258,6 @@ func (s *Step) unfit(path string, why Rejection) error {
 	s.Unfit[path] = string(why)
 	return nil
 }
-
-// Review is what a scan would make of a converted listing, with no index to say what is tracked.
-type Review struct {
-	// Releasable paths are private by Cairn's own rules alone, and Private ones by the project's.
-	Releasable, Private []string
-}
-
-// Review classes the files of a converted listing.
-func (c *Converter) Review(tree *listing.Node) (review Review, err error) {
-	found, err := ruleFiles(tree, c.Load)
-	if err != nil {
-		return review, err
-	}
-	rules, err := newRules(c.work, found, tree, wslog.Settings{})
-	if err != nil {
-		return review, err
-	}
-	for path, file := range files(tree) {
-		if verdict := rules.classify(path, file); verdict.Reason == classify.Secret || verdict.Reason == classify.Database {
-			review.Releasable = append(review.Releasable, path)
-		} else if verdict.Class != pack.Source {
-			review.Private = append(review.Private, path)
-		}
-	}
-	return review, nil
-}
-
-// Pointers calls visit with each file of a converted listing that is an LFS pointer, for lack of its content.
-func (c *Converter) Pointers(tree *listing.Node, visit func(path string, id wire.Hash, size int64) error) error {
-	for path, file := range files(tree) {
-		if file.Size >= gitview.MaxPointer || !file.IsText() || file.Lines != pointerLines {
-			continue
-		}
-		blob, err := c.Load(file)
-		if id, size, is := ParsePointer(blob); is {
-			err = visit(path, id, size)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-const pointerLines = 3
 
 type repoBlobs struct{ *gitodb.Repo }
 

@@ -75,45 +75,67 @@ func (c *Converter) isKept(id wire.GitID) (bool, error) {
 	return c.kept[id], nil
 }
 
-// gather finds the commits that are new, and in each the objects that neither its parents nor the view have.
+// gather finds the commits that are new, and in each the objects that neither its parents nor the
+// view have. Parents go first, so a tree that has been seen is whole.
 func (a *addition) gather(view *listing.Node) error {
-	for next := []*gitodb.Commit{a.commit}; len(next) > 0; next = next[1:] {
-		commit := next[0]
-		if !hasHeaders(commit.Raw, commitHeaders()) {
-			return unsound(fmt.Sprintf("commit %.10s is too malformed for git to serve", commit.ID))
-		}
-		var trees []wire.GitID
-		for _, id := range commit.Parents {
-			kept, err := a.isKept(id)
+	type visit struct {
+		*gitodb.Commit
+		entered bool
+		trees   []wire.GitID // of its parents
+	}
+	for stack := []visit{{Commit: a.commit}}; len(stack) > 0; {
+		top := stack[len(stack)-1]
+		switch stack = stack[:len(stack)-1]; {
+		case top.entered:
+			oldFault, err := a.tree("", top.Tree, top.trees, view)
 			if err != nil {
 				return err
 			}
-			if !kept && a.lost[id] {
-				return unsound("an earlier commit has a new id")
+			if oldFault || !wellSigned().Match(top.Raw) {
+				a.malformed = top.ID
 			}
-			parent, err := a.repo.Commit(id)
-			switch missing := errors.Is(err, gitodb.ErrMissing); {
-			case missing && kept:
-				continue
-			case missing && a.repo.Shallow[commit.ID]:
-				return unsound("the repository is a shallow clone")
-			case err != nil:
+			a.commits, a.objects = append(a.commits, top.ID), append(a.objects, top.ID)
+		case !a.seen[top.ID]:
+			trees, unkept, err := a.parents(top.Commit)
+			if err != nil {
 				return err
 			}
-			if trees = append(trees, parent.Tree); !kept && !a.seen[id] {
-				a.seen[id], next = true, append(next, parent)
+			a.seen[top.ID], stack = true, append(stack, visit{top.Commit, true, trees})
+			for _, parent := range unkept {
+				stack = append(stack, visit{Commit: parent})
 			}
 		}
-		oldFault, err := a.tree("", commit.Tree, trees, view)
-		if err != nil {
-			return err
-		}
-		if oldFault || !wellSigned().Match(commit.Raw) {
-			a.malformed = commit.ID
-		}
-		a.commits, a.objects = append(a.commits, commit.ID), append(a.objects, commit.ID)
 	}
 	return nil
+}
+
+// parents checks a commit, and returns the trees of its parents, and those parents that clones lack.
+func (a *addition) parents(commit *gitodb.Commit) (trees []wire.GitID, unkept []*gitodb.Commit, _ error) {
+	if !hasHeaders(commit.Raw, commitHeaders()) {
+		return nil, nil, unsound(fmt.Sprintf("commit %.10s is too malformed for git to serve", commit.ID))
+	}
+	for _, id := range commit.Parents {
+		kept, err := a.isKept(id)
+		if err != nil {
+			return nil, nil, err
+		}
+		if !kept && a.lost[id] {
+			return nil, nil, unsound("an earlier commit has a new id")
+		}
+		parent, err := a.repo.Commit(id)
+		switch missing := errors.Is(err, gitodb.ErrMissing); {
+		case missing && kept:
+			continue
+		case missing && a.repo.Shallow[commit.ID]:
+			return nil, nil, unsound("the repository is a shallow clone")
+		case err != nil:
+			return nil, nil, err
+		}
+		if trees = append(trees, parent.Tree); !kept {
+			unkept = append(unkept, parent)
+		}
+	}
+	return trees, unkept, nil
 }
 
 // isNew reports, once, whether an object is in none of the places where it may be already.
@@ -213,30 +235,4 @@ func (a *addition) write() ([]pack.Piece, error) {
 	}
 	_, _ = kept.Write(sum.Sum(nil)) // a failure sticks
 	return kept.finish()
-}
-
-// Tag reads what a tag's ref names, and returns the tag less its place, and the commit that it is on. The tag has its
-// Object only if git would serve that. It fails with gitodb.ErrKind for a tag of a tree or a file.
-func (c *Converter) Tag(name string, id wire.GitID) (tag wslog.Tag, target wire.GitID, _ error) {
-	const longest = 256 << 10
-	tag, target = wslog.Tag{Name: name, Light: true}, id
-	for {
-		annotated, err := c.repo.Tag(target)
-		if errors.Is(err, gitodb.ErrKind) {
-			break
-		} else if err != nil {
-			return tag, target, err
-		}
-		if target = annotated.Target; tag.Light {
-			tag.Light, tag.Message, tag.Tagger, tag.Time, tag.Object = false, annotated.Message, annotated.Tagger.String(), annotated.Tagger.Time, annotated.Raw
-		}
-	}
-	commit, err := c.repo.Commit(target)
-	if err == nil && tag.Light {
-		tag.Tagger, tag.Time = commit.Committer.String(), commit.Committer.Time
-	}
-	if !isTagOf(tag.Object, target) || len(tag.Object) > longest {
-		tag.Object = nil
-	}
-	return tag, target, err
 }

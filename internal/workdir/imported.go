@@ -8,6 +8,7 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/compare"
 	"github.com/cairn-workspaces/cairn/internal/listing"
 	"github.com/cairn-workspaces/cairn/internal/pack"
+	"github.com/cairn-workspaces/cairn/internal/store"
 	"github.com/cairn-workspaces/cairn/internal/wire"
 	"github.com/cairn-workspaces/cairn/internal/wslog"
 )
@@ -17,6 +18,12 @@ import (
 
 // ErrImporting means that main is part way through an import.
 var ErrImporting = errors.New("the import of this workspace has not finished")
+
+// Alone returns a workspace that keeps nothing in memory, for a writer that seldom reads what it wrote.
+func Alone(remote, archives Remote, name string) *Stored {
+	uncached := store.WithCache(remote.Store, 0, func(string) bool { return false })
+	return &Stored{fleet: &Fleet{Remote: remote, Archives: archives, cached: uncached}, name: name}
+}
 
 // StandOn makes a checkpoint's save the lineage of a directory with no disk.
 func (d *Dir) StandOn(ctx context.Context, entry uint64) (err error) {
