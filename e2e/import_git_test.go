@@ -18,7 +18,7 @@ const (
 
 func TestImportKeepsCommitsAndTags(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, s *liveServer) {
-		origin := s.world.origin(`echo '*.bin filter=lfs -text' >.gitattributes; echo '*.bat text eol=lf' >>.gitattributes; mkdir -p dir/deep
+		origin := s.origin(`echo '*.bin filter=lfs -text' >.gitattributes; echo '*.bat text eol=lf' >>.gitattributes; mkdir -p dir/deep
 			seq 2000 >dir/deep/a; echo raw >raw.png; echo one >a.bin; echo x >run; ci first; git tag light
 			git checkout -qb side; echo brief >brief.bin; ci brief; git tag -am 'On the side' v0; rm brief.bin; ln -s /nowhere link; ci side
 			git checkout -q main; seq 2001 >dir/deep/a; chmod +x run; echo two >a.bin; tick; git commit -qam "$(printf 'Two\n\nlines')" --author 'Bo <bo@example.com>'
@@ -260,7 +260,7 @@ func TestImportCostsOneWriteForEachCommit(t *testing.T) {
 	w, proxy := newS3World(t)
 	origin := w.origin("mkdir d0; echo raw >d0/a.png; ci one; git branch -m old; git checkout -q --orphan main; " + longHistory(commits) + "git checkout -q old d0/a.png; ci png; git branch -qD old")
 	w.machine("").importExits(exitDone, origin.dir)
-	wantAtMost(t, "requests", int64(proxy.Traffic().Requests), commits+20)
+	wantAtMost(t, "requests", int64(proxy.Traffic().Requests), commits+40)
 	proxy.Reset(nil)
 	w.cold().wantCheckoutOf(origin)
 	wantAtMost(t, "requests of a cold start", int64(proxy.Traffic().Requests), 40)

@@ -119,11 +119,12 @@ func (r *Repo) read(id wire.GitID, use func(plumbing.ObjectType, int64, io.Reade
 	}
 	name := id.String()
 	file, err := r.OpenFile("objects/" + name[:2] + "/" + name[2:])
-	if errors.Is(err, fs.ErrNotExist) && r.Also != nil {
+	switch missing := errors.Is(err, fs.ErrNotExist); {
+	case missing && r.Also != nil:
 		return r.Also.read(id, use)
-	} else if errors.Is(err, fs.ErrNotExist) {
+	case missing:
 		return fmt.Errorf("%w; if it is a partial clone or borrows objects from another, import a full `git clone --bare --no-local` of it", ErrMissing)
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
 	defer file.Close()
