@@ -232,7 +232,7 @@ func TestLazyStartWithoutPrivilege(t *testing.T) {
 
 func TestLazyStartFetchesFirstWhatTheLastOneUsed(t *testing.T) {
 	t.Parallel()
-	a := newArriving(t)
+	a := newArriving(t, func(w *world) { w.encrypted() })
 	var written atomic.Int64
 	start := func(script string) {
 		ran := make(chan struct{})

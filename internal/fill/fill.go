@@ -220,17 +220,18 @@ func (f *Fill) Deliver(ctx context.Context, tree *listing.Node) error {
 		}
 		defer stage.Close()
 		for _, d := range f.dirs {
-			if d.mount != nil && d.mount.Attached() {
-				err = d.mount.Complete(func(beneath fsys.Dir) error { return apply.GraftInto(stage, d.name, beneath, d.listed) })
+			written := *staged.Child(d.name)
+			if written.Name = d.listed.Name; d.mount != nil && d.mount.Attached() {
+				err = d.mount.Complete(func(beneath fsys.Dir) error { return apply.GraftInto(stage, d.name, beneath, &written) })
 			} else {
-				err = apply.Graft(stage, d.name, d.parent, d.listed)
+				err = apply.Graft(stage, d.name, d.parent, &written)
 			}
 			if err != nil {
 				return fmt.Errorf("bring %s: %w", wire.Path(d.path), err)
 			}
 			if dir := tree.Find(d.path); dir.IsDir() {
 				dir.Stamp = listing.Stamp{}
-				listing.Restamp(dir, staged.Child(d.name))
+				listing.Restamp(dir, &written)
 			}
 		}
 		f.over = true

@@ -15,8 +15,11 @@ import (
 // readAhead is how many blocks of a large file are fetched together.
 const readAhead = 16
 
-// errInCompany means that a block was asked for with others, and one of them failed.
-var errInCompany = errors.New("the blocks were not all fetched")
+var (
+	// errInCompany means that a block was asked for with others, and one of them failed.
+	errInCompany = errors.New("the blocks were not all fetched")
+	errPurged    = errors.New("the file has been purged")
+)
 
 // source gives a mount its content: from the stage where that has it, or else from the store.
 type source struct {
@@ -62,7 +65,11 @@ func (s source) ReadAt(ctx context.Context, path string, into []byte, offset int
 	defer cancel()
 	for ahead := readAhead; ; ahead = 1 {
 		placed := s.placed.Load()
-		err := s.read(ctx, placed.Find(s.path).Find(path).Pieces, into, offset, ahead)
+		file := placed.Find(s.path).Find(path)
+		if file == nil {
+			return errPurged
+		}
+		err := s.read(ctx, file.Pieces, into, offset, ahead)
 		if _, damaged := errors.AsType[*pack.Damage](err); damaged {
 			err = s.relist(ctx, placed, err)
 		} else if err == nil {

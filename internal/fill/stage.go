@@ -1,6 +1,7 @@
 package fill
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -79,7 +80,7 @@ func (f *Fill) write(ctx context.Context, placed *listing.Node) (*listing.Node, 
 	// The stage has nodes of its own, since scans read the stamps of the others.
 	wanted := listing.Empty()
 	for _, d := range f.dirs {
-		dir := clone(placed.Find(d.path))
+		dir := clone(cmp.Or(placed.Find(d.path), &listing.Node{Kind: listing.Dir, Class: d.listed.Class, Mode: d.listed.Mode}))
 		dir.Name, wanted.Children = d.name, append(wanted.Children, dir)
 	}
 	slices.SortFunc(wanted.Children, func(a, b *listing.Node) int { return strings.Compare(a.Name, b.Name) })

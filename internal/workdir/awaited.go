@@ -90,18 +90,26 @@ func (d *Dir) NewFill(config Config) (*fill.Fill, error) {
 }
 
 // relist returns the tree of a save with its content where the head has it or, failing
-// that, where that save has it now.
+// that, where that save has it now. What has been purged from the save is left out.
 func relist(ctx context.Context, log *wslog.Log, entry uint64, tree *listing.Node) (*listing.Node, error) {
 	latest, err := log.Load(ctx, wslog.State{})
 	if err != nil {
 		return nil, err
 	}
 	for _, lender := range slices.Compact([]uint64{entry, latest.Branches[wslog.Main]}) {
-		if _, lent, err := log.Tree(ctx, lender, wslog.Held{}); err == nil {
-			tree = listing.Lend(tree, lent, func(own, _ *listing.Node) bool { return own.Class != pack.Source })
-		} else if isOutage(ctx, err) {
+		version, lent, err := log.Tree(ctx, lender, wslog.Held{})
+		if isOutage(ctx, err) {
 			return nil, err
+		} else if err != nil {
+			continue
 		}
+		var gone []string
+		for change := range listing.Diff(tree, lent) {
+			if change.New == nil && lender == entry && !version.Thinned {
+				gone = append(gone, change.Path)
+			}
+		}
+		tree = listing.Lend(without(tree, gone), lent, func(own, _ *listing.Node) bool { return own.Class != pack.Source })
 	}
 	return tree, ctx.Err()
 }

@@ -35,9 +35,12 @@ type arriving struct {
 	most, slow []string // the packs
 }
 
-func newArriving(t *testing.T) *arriving {
+func newArriving(t *testing.T, setUp ...func(*world)) *arriving {
 	t.Helper()
 	w, proxy := newS3World(t)
+	for _, change := range setUp {
+		change(w)
+	}
 	a := &arriving{world: w, proxy: proxy}
 	a.origin = w.machine(`mkdir -p apps/a apps/b; echo a >apps/a/main.js; echo b >apps/b/main.js; echo one >f; echo node_modules >.gitignore; echo KEY=1 >.env`)
 	a.origin.checkpoint()
@@ -82,12 +85,16 @@ func (a *arriving) hold(packs ...[]string) (release func()) {
 }
 
 func (a *arriving) fail(fault s3test.Fault, packs ...[]string) {
-	a.proxy.Reset(func(r s3test.Request) s3test.Fault {
+	a.proxy.Reset(onPacks(fault, packs...))
+}
+
+func onPacks(fault s3test.Fault, packs ...[]string) s3test.Hook {
+	return func(r s3test.Request) s3test.Fault {
 		if slices.Contains(slices.Concat(packs...), r.Path) {
 			return fault
 		}
 		return s3test.Fault{}
-	})
+	}
 }
 
 var (
@@ -252,20 +259,22 @@ func TestFillRidesOutAnOutageAndSaysWhenItFails(t *testing.T) {
 	a.cold().wantContents(a.origin.tree())
 }
 
-func TestFillFindsContentThatHasMoved(t *testing.T) {
+func TestFillFindsContentThatCollectionHasMoved(t *testing.T) {
 	t.Parallel()
-	a := newArriving(t)
-	a.fail(outage, a.slow)
-	m := a.machine("")
-	m.pod("--ready", "source")
-	// Without its local state, a writer stores again what it had dropped.
-	a.origin.restore()
-	a.origin.turns("mv node_modules/slow ..")
-	other := a.cold()
-	other.turns("mv " + a.origin.home + "/slow node_modules")
-	a.fail(missing, a.slow)
-	m.awaitDeps()
-	m.wantTree(other.tree())
+	for _, flag := range earlyStarts {
+		a := newArriving(t)
+		m := a.early()
+		line := m.ownLine()
+		line.Reset(onPacks(outage, a.most))
+		m.pod(flag).awaitLog("dependencies wait for the store")
+		answer[any](a.origin.start("purge", "--yes", "node_modules/left/large"), exitDone)
+		a.origin.sh("rm -f node_modules/left/large")
+		line.Reset(onPacks(missing, a.most)) // as they are once their grace has ended
+		m.sh("cat node_modules/left/index.js || test " + flag + " != --lazy")
+		m.awaitDeps()
+		m.wantTree(a.origin.tree())
+		m.wantRoundTrip()
+	}
 }
 
 func TestKilledFillIsFinished(t *testing.T) {
@@ -327,6 +336,9 @@ func TestEarlyStartInEachMode(t *testing.T) {
 	t.Parallel()
 	for _, mode := range []string{"s3", "dual_shadow"} {
 		w := newWorld(t)
+		if mode == "s3" {
+			w.encrypted()
+		}
 		origin := w.machine("echo one >f; " + installed)
 		origin.checkpoint()
 		answer[any](origin.start("mode", mode), exitDone)
@@ -375,8 +387,7 @@ func (w *world) early() *machine {
 	m := w.machine("")
 	w.t.Cleanup(func() {
 		for _, mount := range m.mounts() {
-			const detach = 2
-			must(w.t, syscall.Unmount(filepath.Join(m.dir, mount), detach))
+			must(w.t, syscall.Unmount(filepath.Join(m.dir, mount), syscall.MNT_DETACH))
 		}
 	})
 	return m
