@@ -92,9 +92,9 @@ func (n *node) openListed(ctx context.Context) (fs.FileHandle, syscall.Errno) {
 
 // goToDisk makes it the file that has arrived, before anyone can replace that.
 func (f *listedFile) goToDisk() {
-	if real, err := f.node.openReal(unix.O_RDONLY); err == nil {
+	if arrived, err := f.node.openReal(unix.O_RDONLY); err == nil {
 		f.close()
-		f.disk = real
+		f.disk = arrived
 	}
 }
 

@@ -396,7 +396,7 @@ func (w *walk) failed(p *place, name string, old *listing.Node, err error, out *
 // record notes what the caller must be told of a verdict.
 func (w *walk) record(p *place, name string, verdict classify.Verdict) {
 	switch {
-	case verdict.Withheld:
+	case verdict.Withheld && !slices.Contains(p.awaited, listing.Join(p.path, name)): // a virtualenv may lack its mark yet
 		w.note(func() {
 			w.withheld = append(w.withheld, Note{Path: listing.Join(p.path, name), Reason: verdict.Explain()})
 		})

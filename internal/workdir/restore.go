@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/cairn-workspaces/cairn/internal/apply"
@@ -295,7 +296,7 @@ func (r *restore) record(to *listing.Node, changed bool) error {
 		unsynced = nil
 	}
 	listing.Restamp(r.tree, to)
-	private, awaited := r.keepPrivate(r.found, to), append(r.State.Awaited, pathsOf(r.deferred)...)
+	private, awaited := r.keepPrivate(r.found, to), slices.Concat(r.State.Awaited, pathsOf(r.deferred))
 	if r.result.Version.Thinned {
 		private = append(private, privateIn("", r.found.Tree)...)
 	}
