@@ -82,19 +82,10 @@ func TestLFSKeepsOnlyTheRightBytes(t *testing.T) {
 	})
 }
 
-// bucketDir is where the test server keeps a bucket, or a prefix of one.
-func bucketDir(bucket string) string {
-	return filepath.Join(filepath.Dir(binary), "..", "buckets", bucket)
-}
-
 // dropUploads empties the place where LFS objects wait for their push, as collection does.
 func (w *world) dropUploads() {
 	w.t.Helper()
-	dir := w.store
-	if bucket, isBucket := strings.CutPrefix(dir, "s3://"); isBucket {
-		dir = bucketDir(bucket)
-	}
-	uploads := filepath.Join(dir, workspaceName, "lfs")
+	uploads := filepath.Join(onDisk(w.store), workspaceName, "lfs")
 	_, err := os.Stat(uploads)
 	must(w.t, errors.Join(err, os.RemoveAll(uploads)))
 }

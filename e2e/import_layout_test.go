@@ -211,7 +211,7 @@ func (m *machine) upload(dir string) string {
 	m.t.Helper()
 	bucket, err := s3Server.NewBucket()
 	must(m.t, err)
-	m.sh("cp -r " + dir + " " + bucketDir(bucket) + "/old")
+	m.sh("cp -r " + dir + " " + onDisk("s3://"+bucket) + "/old")
 	return "s3://" + bucket + "/old"
 }
 
@@ -233,7 +233,7 @@ func TestImportOfAllGoesOnAfterAFailure(t *testing.T) {
 	wantList(t, "outcomes", outcomes(exitFailed), "Upper INVALID", "broken FAILED", "lacking INCOMPLETE", "shop")
 	w.cold().wantOutput("cat f a.bin media/deep/v.mp4 node_modules/pad/i.js", "2\nnew\nvideo\ncached")
 	m.importExits(exitDone, old, "--project", "Upper", "-w", "upper")
-	m.sh("cd " + bucketDir(strings.TrimPrefix(old, "s3://")) + "; rm -r Upper broken")
+	m.sh("cd " + onDisk(old) + "; rm -r Upper broken")
 	wantList(t, "outcomes", outcomes(exitIncomplete), "lacking INCOMPLETE", "shop")
 
 	proxy.Reset(nil)

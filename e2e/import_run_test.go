@@ -98,6 +98,32 @@ func TestAPodFinishesAnImportBeforeItStarts(t *testing.T) {
 	fresh.wantOutput("cat f", "template")
 }
 
+func TestAResumedImportTellsOfEarlierCommits(t *testing.T) {
+	t.Parallel()
+	w, proxy := newS3World(t)
+	origin := w.origin("echo '*.bin filter=lfs' >.gitattributes; echo 1 | tee .env a.bin; ci one; rm -r .env a.bin .git/lfs; ci two; ci three")
+	arrived, release := holding(t, proxy, "/log/999999999997")
+	first := w.machine("").start("import", origin.dir)
+	<-arrived
+	first.kill()
+	release()
+	done := w.machine("").importExits(exitIncomplete, origin.dir)
+	wantList(t, "missing", pathsOf(done.Missing), "a.bin")
+	wantContains(t, done.warnings(), "named like secrets", ".env")
+}
+
+func TestImportWithAKeyAndNoPrivilege(t *testing.T) {
+	t.Parallel()
+	w := newUnprivilegedWorld(t)
+	w.encrypted()
+	origin := w.origin(wholeProject + "; mkdir locked; echo " + canary + " >locked/f; ci " + canary + "; live --mode a-w")
+	m := w.machine("")
+	m.importExits(exitDone, origin.old())
+	w.wantUnreadable(w.store)
+	m.restore()
+	m.wantOutput("cat locked/f; ls -A "+m.stateDir()+"/imports", canary)
+}
+
 func TestTwoPodsImportOnce(t *testing.T) {
 	t.Parallel()
 	w, proxy := newS3World(t)

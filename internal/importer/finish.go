@@ -70,7 +70,7 @@ func (r *run) lastProposal(tip *listing.Node) (p *wslog.Proposal, err error) {
 		pointers = r.disk.pointers
 	}
 	for _, path := range pointers {
-		r.lack(path, noContent)
+		r.lack(path, mirror.NoContent)
 	}
 	r.awaitsContent = len(pointers) > 0
 	for _, path := range released {

@@ -87,7 +87,7 @@ type run struct {
 // Run brings a workspace up to its source.
 func Run(ctx context.Context, options Options) (*Result, error) {
 	r := &run{Options: options, ctx: ctx, missing: map[string]string{}, contents: contents{lfs: map[wire.Hash]lfsFile{}}}
-	r.findings = mirror.Findings{Secrets: map[string]bool{}, Submodules: map[string]bool{}, Unfit: map[string]string{}}
+	r.findings = mirror.Findings{Submodules: map[string]bool{}, Skipped: map[string]string{}}
 	var err error
 	if r.digest, err = r.Source.survey(ctx); err != nil {
 		return nil, err

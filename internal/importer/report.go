@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -28,8 +29,6 @@ type Result struct {
 	Missing  []Note
 	Warnings []string
 }
-
-const noContent = "it is an LFS pointer whose content the source lacks"
 
 func (r *run) warnf(format string, args ...any) {
 	if warning := fmt.Sprintf(format, args...); !slices.Contains(r.result.Warnings, warning) {
@@ -61,25 +60,25 @@ func (r *run) lack(path, reason string) {
 }
 
 // reportHistory tells what the commits hold that a user must know of. What is missing
-// is read from the rows, so it covers the runs that were interrupted too.
+// or secret is read from the rows, so it covers the runs that were interrupted too.
 func (r *run) reportHistory() {
-	found := &r.findings
+	found, secrets := &r.findings, map[string]bool{}
 	for _, row := range r.rows[r.mark.Since:] {
 		source := mirror.SourceOf(row)
 		if source == (wire.GitID{}) {
 			continue
 		}
 		for _, path := range row.Skipped {
-			r.lack(string(path), fmt.Sprintf("in commit %.10s, %s", source, noContent))
+			r.lack(string(path), cmp.Or(found.Skipped[string(path)], fmt.Sprintf("commit %.10s has it, and its checkpoint lacks its content", source)))
+		}
+		for path := range strings.Lines(row.Meta[mirror.SecretsKey]) {
+			secrets[strings.TrimSuffix(path, "\n")] = true
 		}
 		if source != row.Commit && found.NewIDs == "" {
 			found.NewIDs = fmt.Sprintf("from %.10s on", source)
 		}
 	}
-	for path, why := range found.Unfit {
-		r.lack(path, why)
-	}
-	r.warnOf("commits hold files that are named like secrets, so every clone has them until `cairn purge` removes them", slices.Collect(maps.Keys(found.Secrets)))
+	r.warnOf("commits hold files that are named like secrets, so every clone has them until `cairn purge` removes them", slices.Collect(maps.Keys(secrets)))
 	r.warnOf("commits keep their links to submodules, whose own histories are not imported", slices.Collect(maps.Keys(found.Submodules)))
 	if found.Malformed != (wire.GitID{}) {
 		r.warnf("commit %.10s is malformed; it keeps its id, so `git fsck` objects to it in a clone as it does in the source", found.Malformed)

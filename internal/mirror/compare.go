@@ -52,10 +52,10 @@ func (s *Step) compareEntry(path string, sides [2]gitodb.Entry, budget *int) err
 	for side, entry := range sides {
 		switch tooLong := checkPath(path); {
 		case entry.ID == (wire.GitID{}), s.settings.Bars(path):
-		case entry.Mode == 0 || !isSafeName(entry.Name, entry.Mode):
-			s.Unfit[path] = "git does not check out such a name"
-		case tooLong != nil:
-			s.Unfit[path] = "its name is too long or too deep for a disk"
+		case entry.Mode == 0 || !isSafeName(entry.Name, entry.Mode) || tooLong != nil:
+			if side == 1 {
+				s.skip(path, "no checkout takes its name")
+			}
 		case entry.Mode == modeGitlink:
 			s.Submodules[path] = true
 		case entry.Mode == modeDir:

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/cairn-workspaces/cairn/internal/classify"
 	"github.com/cairn-workspaces/cairn/internal/gitodb"
@@ -25,7 +26,13 @@ import (
 // ImportedKey is the key in an imported row's metadata for the id that its commit has in the source.
 const ImportedKey = "imported"
 
-// MostSkipped is how many pointers without content a checkpoint names.
+// SecretsKey is the key there for some of the files that are named like secrets and that the commit brings, one to a line.
+const SecretsKey = "imported_secrets"
+
+// NoContent is why a pointer is listed as skipped.
+const NoContent = "it is an LFS pointer whose content the source lacks"
+
+// MostSkipped is how many paths without content a checkpoint names.
 const MostSkipped = 1000
 
 // FindLFS returns the means to open an LFS object that has its id, or fails with ErrNoObject.
@@ -33,9 +40,9 @@ type FindLFS func(id wire.Hash, size int64) (open func() (*os.File, error), err 
 
 // Findings are what an import must tell of a history.
 type Findings struct {
-	// Secrets and Submodules are paths. Unfit has those that no listing can hold, and why.
-	Secrets, Submodules map[string]bool
-	Unfit               map[string]string
+	// Submodules are paths. Skipped has those whose content a checkpoint lacks, and why.
+	Submodules map[string]bool
+	Skipped    map[string]string
 	// Malformed is the first commit that keeps one of git's old faults.
 	Malformed wire.GitID
 	// NewIDs is why the first commit that could not keep its id could not.
@@ -105,6 +112,7 @@ type Step struct {
 
 	levels  map[string]*gitrules.Attributes
 	missing map[wire.Path]bool
+	secrets []string
 }
 
 // Plan compares a commit with a point, which is its first parent if it has one.
@@ -157,6 +165,9 @@ func (s *Step) Propose(lane *pack.Lane) (*wslog.Proposal, Point, error) {
 		text := gitview.Commit(row.Tree, []wire.GitID{s.from.Commit}, commit.Author.Author, row.Time, row.Message)
 		row.Commit, p.Commit, err = gitview.ObjectID("commit", text), string(text), nil
 		s.lost[commit.ID], s.NewIDs = true, cmp.Or(s.NewIDs, fmt.Sprintf("from %.10s on, as %s", commit.ID, why))
+	}
+	if len(s.secrets) > 0 {
+		row.Meta[SecretsKey] = strings.Join(s.secrets, "\n")
 	}
 	row.Skipped = slices.Sorted(maps.Keys(s.missing))[:min(len(s.missing), MostSkipped)]
 	return p, Point{commit.Tree, tree, row.Commit}, err
@@ -235,8 +246,9 @@ func (c *Converter) isSecret(path string) bool {
 
 // admit takes all, since what git tracks is source.
 func (s *Step) admit(path string, _ bool) error {
-	if s.isSecret(path) {
-		s.Secrets[path] = true
+	const most = 10
+	if name := wire.Path(path).String(); len(s.secrets) < most && s.isSecret(path) && s.head.Find(path) == nil && !slices.Contains(s.secrets, name) {
+		s.secrets = append(s.secrets, name)
 	}
 	return nil
 }
@@ -248,15 +260,19 @@ func (s *Step) resolve(c change) (*content, error) {
 	}
 	open, err := s.findLFS(id, size)
 	if errors.Is(err, ErrNoObject) {
-		s.missing[wire.Path(c.path)] = true
+		s.skip(c.path, NoContent)
 		return nil, nil
 	}
 	return &content{id, size, func() (io.ReadCloser, error) { return open() }}, err
 }
 
 func (s *Step) unfit(path string, why Rejection) error {
-	s.Unfit[path] = string(why)
+	s.skip(path, string(why))
 	return nil
+}
+
+func (s *Step) skip(path, why string) {
+	s.missing[wire.Path(path)], s.Skipped[path] = true, fmt.Sprintf("in commit %.10s, %s", s.commit.ID, why)
 }
 
 type repoBlobs struct{ *gitodb.Repo }

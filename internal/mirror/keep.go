@@ -28,7 +28,7 @@ type addition struct {
 	seen      map[wire.GitID]bool
 	large     map[wire.Hash]content
 	malformed wire.GitID
-	secrets   []string
+	paths     []string // of its blobs
 }
 
 // keep gives a proposal the objects of its commit, or fails with unsound.
@@ -53,7 +53,7 @@ func (s *Step) keep(p *wslog.Proposal) (err error) {
 	for _, id := range a.commits {
 		s.kept[id] = true
 	}
-	for _, path := range a.secrets {
+	for _, path := range a.paths {
 		_ = s.admit(path, false) // it only takes note
 	}
 	if s.Malformed == (wire.GitID{}) {
@@ -199,7 +199,7 @@ func (a *addition) tree(dir string, id wire.GitID, parents []wire.GitID, view *l
 
 func (a *addition) blob(c change) error {
 	large, err := a.resolve(c)
-	if a.secrets = append(a.secrets, c.path); large != nil {
+	if a.paths = append(a.paths, c.path); large != nil {
 		a.large[large.id] = *large
 	}
 	return err
