@@ -199,6 +199,7 @@ func TestColdStartKilledHalfWay(t *testing.T) {
 	m := w.machine("")
 	var restoring *process
 	holdAt(proxy, "/packs/", s3test.Fault{Stall: true}, func() { restoring = m.start("restore") })
+	m.awaitFile("src") // the first request goes out before the first change
 	restoring.kill()
 	wantEqual(t, "restoring", m.status().Restoring, true)
 	wantContains(t, m.fails("UNFINISHED_RESTORE", "checkpoint"), m.dir, "cairn restore")
