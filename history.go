@@ -55,7 +55,7 @@ func (h *history) version(ctx context.Context, ref string) (wslog.Version, *list
 	case entry == h.State.Lineage.Entry && h.State.Lineage.Branch != "" && h.Current():
 		return h.State.Lineage, h.State.Saved, nil
 	}
-	return h.Log.Tree(ctx, entry, h.Held())
+	return h.Tree(ctx, entry, h.Held())
 }
 
 // versionWith is version for a caller that needs some private classes too.
@@ -77,7 +77,7 @@ func (h *history) treeAt(ctx context.Context, entry uint64, near wslog.Held) (ws
 	case near.Entry == 0:
 		near = own
 	}
-	_, tree, err := h.Log.Tree(ctx, entry, near)
+	_, tree, err := h.Tree(ctx, entry, near)
 	return wslog.Held{Entry: entry, Tree: tree}, err
 }
 

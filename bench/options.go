@@ -11,6 +11,7 @@ import (
 )
 
 type options struct {
+	shapes                    []string
 	only, peers, links        []string
 	workspace, scratch, cairn string
 	repeats, turns, history   int
@@ -34,6 +35,11 @@ func parseOptions() options {
 	listFlag(&opts.only, "only", "jobs to run", jobNames)
 	listFlag(&opts.peers, "peers", "peers to run beside Cairn, or none", peerNames)
 	listFlag(&opts.links, "links", "ways to the store, for the jobs that compare them", []string{loopback, proxied})
+	var shapeNames []string
+	for _, shape := range shapes {
+		shapeNames = append(shapeNames, shape.name)
+	}
+	listFlag(&opts.shapes, "shapes", "workspaces in the everything job", append(shapeNames, longShape))
 	countFlag(&opts.repeats, "repeats", 5, "timings behind each median")
 	countFlag(&opts.turns, "turns", 200, "turns in the traffic job")
 	countFlag(&opts.history, "history", 1000, "turns in the history and gc jobs")

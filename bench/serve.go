@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/cookiejar"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,6 +28,7 @@ const (
 type service struct {
 	cmd        *exec.Cmd
 	url, token string
+	client     http.Client
 }
 
 // startService returns once the log has said a message.
@@ -90,7 +93,7 @@ func (s *service) call(ctx context.Context, method, path string) ([]byte, error)
 		return nil, err
 	}
 	request.Header.Set("Authorization", "Bearer "+s.token)
-	response, err := http.DefaultClient.Do(request)
+	response, err := s.client.Do(request)
 	if err != nil {
 		return nil, err
 	}
@@ -100,6 +103,16 @@ func (s *service) call(ctx context.Context, method, path string) ([]byte, error)
 		err = fmt.Errorf("%s: %s: %s", path, response.Status, body)
 	}
 	return body, err
+}
+
+// signIn lets later calls get Studio's pages.
+func (s *service) signIn() error {
+	s.client.Jar, _ = cookiejar.New(nil) // it fails for no options
+	response, err := s.client.PostForm(s.url+"/sign-in", url.Values{"token": {s.token}})
+	if err != nil {
+		return err
+	}
+	return response.Body.Close()
 }
 
 // timeGets times some requests, one after the other.

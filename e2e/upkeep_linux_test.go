@@ -144,6 +144,8 @@ func TestServerCollectsWhatChanged(t *testing.T) {
 		m.sh("cairn tag v1 2")
 		s.awaitLog("collected")
 		wantContains(t, s.api("GET "+project+"/checkpoints/1", nil).body, `"thinned":true`)
+		s.shutDown()
+		s = s.restart()
 		m.checkpoint()
 		wantContains(t, s.api("GET "+project+"/usage", nil).body, `"path":"node_modules/x"`)
 		wantContains(t, s.api("POST "+project+"/gc", `{"grace_seconds":0}`).body, `"unread":[]`)

@@ -9,12 +9,14 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/cairn-workspaces/cairn/internal/listing"
 	"github.com/cairn-workspaces/cairn/internal/pack"
 	"github.com/cairn-workspaces/cairn/internal/wire"
+	"github.com/cairn-workspaces/cairn/internal/wslog"
 )
 
 // The state file is records: one whose kind is the version, the shards of a
@@ -33,6 +35,33 @@ const (
 type journal struct {
 	shardBytes, size int64
 	newest           *listing.Node
+	// past gives the lineage as of each of the last updates, oldest first.
+	past []func() (wslog.Version, *listing.Node)
+}
+
+// keptPast bounds the listings that a pod holds on to. They share all that did not change.
+const keptPast = 48
+
+func (j *journal) remember(lineage func() (wslog.Version, *listing.Node)) {
+	j.past = append(j.past[max(len(j.past)-keptPast+1, 0):], lineage)
+}
+
+func (j *journal) note(state *State) {
+	version, tree := state.Lineage, state.Saved
+	j.remember(func() (wslog.Version, *listing.Node) { return version, tree })
+}
+
+// Earlier returns a save that the directory stood on not long ago, if the state file still has it.
+// Most reads of history are of those, and so need no listing from the store.
+func (f *Folder) Earlier(entry uint64) (wslog.Version, *listing.Node) {
+	for _, lineage := range slices.Backward(f.journal.past) {
+		if version, tree := lineage(); version.Entry == entry {
+			return version, tree
+		} else if version.Entry < entry {
+			break
+		}
+	}
+	return wslog.Version{}, nil
 }
 
 func appendRecord(out []byte, kind byte, body []byte) []byte {
@@ -108,24 +137,43 @@ func decodeRecords(data []byte, form listing.Form) (tree *listing.Node, updates 
 
 func decodeState(data []byte) (*State, journal, error) {
 	tree, updates, j, err := decodeRecords(data, listing.Local)
+	var state func() (*State, error)
 	for i := 0; i < len(updates) && err == nil; i++ {
 		tree, err = listing.Decode(tree, updates[i].Bytes(len(data)), listing.Local)
+		newest := tree
+		then := sync.OnceValues(func() (*State, error) { return decodeUpdate(updates[i], newest) })
+		state = then
+		j.remember(func() (wslog.Version, *listing.Node) {
+			if then, err := then(); err == nil {
+				return then.Lineage, then.Saved
+			}
+			return wslog.Version{}, nil
+		})
 	}
 	if err != nil {
 		return nil, journal{}, err
 	}
-	last, state := updates[len(updates)-1], new(State)
-	if err := json.Unmarshal(last.Bytes(len(data)), state); err != nil || slices.Contains(state.Outbox, nil) {
-		return nil, journal{}, wire.ErrCorrupt
-	}
 	j.newest = tree
+	last, err := state()
+	if err != nil {
+		return nil, journal{}, err
+	}
+	return new(*last), j, nil
+}
+
+// decodeUpdate reads the rest of an update, whose changes have led to a listing.
+func decodeUpdate(update *wire.Decoder, tree *listing.Node) (_ *State, err error) {
+	state := new(State)
+	if err := json.Unmarshal(update.Bytes(update.Left()), state); err != nil || slices.Contains(state.Outbox, nil) {
+		return nil, wire.ErrCorrupt
+	}
 	for _, place := range slices.Backward(state.trees()) {
-		if tree, err = listing.Decode(tree, last.Bytes(len(data)), listing.Local); err != nil {
-			return nil, journal{}, err
+		if tree, err = listing.Decode(tree, update.Bytes(update.Left()), listing.Local); err != nil {
+			return nil, err
 		}
 		*place = tree
 	}
-	return state, j, last.Err()
+	return state, update.Err()
 }
 
 func assemble(shards [][]byte, form listing.Form) (*listing.Node, error) {
@@ -182,6 +230,7 @@ func (f *Folder) Save(state *State) error {
 	}
 	if err = errors.Join(err, file.Close()); err == nil {
 		j.size, j.newest = j.size+int64(len(update)), state.Newest()
+		j.note(state)
 	}
 	return err
 }
@@ -236,6 +285,9 @@ func (f *Folder) Rewrite(state *State) error {
 	if err := replace(f.path("state"), f.holdsSynced, append(parts, update)...); err != nil {
 		return err
 	}
+	const kept = 4 // what made a rewrite due may have been large
+	j.past = slices.Clone(f.journal.past[max(len(f.journal.past)-kept, 0):])
+	j.note(state)
 	f.journal = j
 	return nil
 }

@@ -23,10 +23,13 @@ type Policy struct {
 	Delay, MaxDelay time.Duration
 	// Stall is how long an attempt may move no byte.
 	Stall time.Duration
+	// Quick, if not zero, is that for a call's first attempt. A connection that has gone silent
+	// seldom comes back, and a new one costs little. It grows to suit a store that is slow.
+	Quick time.Duration
 }
 
 // DefaultPolicy gives up on a dead store within about 3 s, on a throttling one
-// within 20 s, and on a silent one after 30 s.
+// within 20 s, and on a silent one after 21 s.
 var DefaultPolicy = Policy{
 	Attempts:          7,
 	ThrottledAttempts: 11,
@@ -34,6 +37,7 @@ var DefaultPolicy = Policy{
 	Delay:             50 * time.Millisecond,
 	MaxDelay:          4 * time.Second,
 	Stall:             10 * time.Second,
+	Quick:             time.Second,
 }
 
 // BriskPolicy is for a caller that someone waits for, and that tries again later

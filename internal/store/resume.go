@@ -6,11 +6,11 @@ import (
 	"io/fs"
 )
 
-// resumingReader reads one range over as many connections as it takes. Objects
-// are immutable, so the pieces always belong together.
+// resumingReader reads one range over as many connections as it takes. An object
+// that is replaced meanwhile comes out mixed, which its checksum shows.
 type resumingReader struct {
 	ctx    context.Context
-	store  Store
+	store  *retrying
 	name   string
 	rest   Range // what the caller has not had yet
 	budget backoff
@@ -22,9 +22,9 @@ type resumingReader struct {
 
 func (r *resumingReader) connect() error {
 	for {
-		r.dog = newWatchdog(r.ctx, r.budget.policy.Stall)
+		r.dog = r.store.watch(r.ctx, &r.budget, 0)
 		err := r.dog.guard("read", r.name, func() (err error) {
-			r.body, err = r.store.Open(r.dog.ctx, r.name, r.rest)
+			r.body, err = r.store.inner.Open(r.dog.ctx, r.name, r.rest)
 			return err
 		})
 		if err == nil {

@@ -16,6 +16,8 @@ type watchdog struct {
 	limit   time.Duration
 	timer   *time.Timer
 	running atomic.Bool
+	fed     atomic.Pointer[time.Time]
+	slowest *atomic.Int64 // gets the longest silence that ended
 }
 
 type watchdogKey struct{}
@@ -29,8 +31,8 @@ func Progress(ctx context.Context) func() {
 	return func() {}
 }
 
-func newWatchdog(ctx context.Context, limit time.Duration) *watchdog {
-	w := &watchdog{limit: limit}
+func newWatchdog(ctx context.Context, limit time.Duration, slowest *atomic.Int64) *watchdog {
+	w := &watchdog{limit: limit, slowest: slowest}
 	ctx, w.cancel = context.WithCancelCause(ctx)
 	w.ctx = context.WithValue(ctx, watchdogKey{}, w)
 	w.timer = time.AfterFunc(limit, func() {
@@ -41,7 +43,13 @@ func newWatchdog(ctx context.Context, limit time.Duration) *watchdog {
 	return w
 }
 
-func (w *watchdog) feed() { w.timer.Reset(w.limit) }
+func (w *watchdog) feed() {
+	w.timer.Reset(w.limit)
+	now := time.Now()
+	if last := w.fed.Swap(&now); last != nil && w.running.Load() && int64(now.Sub(*last)) > w.slowest.Load() {
+		w.slowest.Store(int64(now.Sub(*last)))
+	}
+}
 
 // guard runs step on the clock. If the watchdog cut it short, the error says
 // so in place of "context canceled".
@@ -49,6 +57,9 @@ func (w *watchdog) guard(op, name string, step func() error) error {
 	w.feed()
 	w.running.Store(w.limit > 0)
 	err := step()
+	if err == nil {
+		w.feed()
+	}
 	w.running.Store(false)
 	if !errors.Is(context.Cause(w.ctx), ErrStalled) || !errors.Is(err, context.Canceled) && !errors.Is(err, ErrStalled) {
 		return err

@@ -34,6 +34,19 @@ func (d *Dir) Current() bool {
 	return !d.State.Lineage.Rewritten && d.State.Lineage.Collected >= d.Log.Collected()
 }
 
+// Tree is wslog.Log.Tree for a caller that does not take the listing's stamps for the disk's.
+// It makes no request for a save that the directory has stood on lately.
+func (d *Dir) Tree(ctx context.Context, entry uint64, held wslog.Held) (wslog.Version, *listing.Node, error) {
+	if d.folder != nil {
+		// Any other's listing may differ from the log's, or name places that are gone.
+		version, tree := d.folder.Earlier(entry)
+		if tree != nil && version.Branch != "" && !version.Archived && !version.Rewritten && version.Collected == d.Log.Collected() && entry > version.Collected {
+			return version, tree, nil
+		}
+	}
+	return d.Log.Tree(ctx, entry, held)
+}
+
 // Held returns the lineage's listing, for reading those that derive from it. One that
 // came from an archive is not what the log's deltas were made against.
 func (d *Dir) Held() wslog.Held {

@@ -46,7 +46,7 @@ func (m *move) loadSides(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if m.result.Target, err = m.Log.Row(ctx, entry); err != nil {
+	if m.result.Target, err = m.Log.RowIn(ctx, m.latest, entry); err != nil {
 		return err
 	}
 	var from, to uint64
@@ -57,7 +57,7 @@ func (m *move) loadSides(ctx context.Context) error {
 		from, to, err = m.revertSpan(ctx, target)
 	case Merge:
 		var head wslog.Checkpoint
-		if head, err = m.Log.Row(ctx, m.latest.Branches[wslog.Main]); err == nil {
+		if head, err = m.Log.RowIn(ctx, m.latest, m.latest.Branches[wslog.Main]); err == nil {
 			from, err = m.Log.CommonAncestor(ctx, m.latest, head, target)
 		}
 		to, m.base = entry, listing.Empty()
@@ -69,7 +69,7 @@ func (m *move) loadSides(ctx context.Context) error {
 		return err
 	}
 	own := m.Held()
-	version, theirs, err := m.Log.Tree(ctx, to, own)
+	version, theirs, err := m.Tree(ctx, to, own)
 	if m.result.Thinned = 0; version.Thinned {
 		m.result.Thinned = version.Checkpoint.Number
 	}
@@ -78,7 +78,7 @@ func (m *move) loadSides(ctx context.Context) error {
 			own = wslog.Held{Entry: to, Tree: theirs}
 		}
 		var ancestor wslog.Version
-		ancestor, m.base, err = m.Log.Tree(ctx, from, own)
+		ancestor, m.base, err = m.Tree(ctx, from, own)
 		m.mergedBefore = m.branch != nil && ancestor.Branch == ref
 		// A merge can do without: it then takes what only one side has, and keeps what differs.
 		if ancestor.Thinned && m.options.Kind == Revert {
@@ -111,11 +111,11 @@ func (m *move) checkExpected(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	expected, err := m.Log.Row(ctx, entry)
+	expected, err := m.Log.RowIn(ctx, m.latest, entry)
 	if err != nil {
 		return err
 	}
-	head, err := m.Log.Row(ctx, m.latest.Branches[wslog.Main])
+	head, err := m.Log.RowIn(ctx, m.latest, m.latest.Branches[wslog.Main])
 	// Checkpoints that change no source share a commit.
 	const shortestUnlikeNumber = 7
 	if err != nil || head.Number == expected.Number || len(expect) >= shortestUnlikeNumber && strings.HasPrefix(head.Commit.String(), expect) {

@@ -105,7 +105,7 @@ func (l *Log) ancestor(ctx context.Context, state State, head uint64, ref string
 	if err != nil {
 		return 0, err
 	}
-	row, err := l.Row(ctx, entry)
+	row, err := l.RowIn(ctx, state, entry)
 	if err != nil {
 		return 0, err
 	}
