@@ -20,7 +20,7 @@ type Branch struct {
 func (w *Workspace) Branches(ctx context.Context) (branches []Branch, err error) {
 	defer explain(&err)
 	branches = []Branch{}
-	err = w.read(ctx, func(dir *workdir.Dir) error {
+	err = w.readRows(ctx, func(dir *workdir.Dir) error {
 		h := loadHistory(ctx, dir)
 		if h.err != nil || h.state.Last == 0 {
 			return h.err

@@ -88,7 +88,7 @@ func (s *Tree) Copy(ctx context.Context, out io.Writer, path string) (err error)
 // Describe returns the checkpoint that a ref is, or follows. An empty ref is HEAD.
 func (w *Workspace) Describe(ctx context.Context, ref string) (checkpoint *Checkpoint, err error) {
 	defer explain(&err)
-	err = w.read(ctx, func(dir *workdir.Dir) error {
+	err = w.readRows(ctx, func(dir *workdir.Dir) error {
 		h := loadHistory(ctx, dir)
 		row, err := h.row(ctx, ref)
 		if err == nil {

@@ -23,6 +23,8 @@ type DiffOptions struct {
 	To string
 	// Paths limit the diff to those files and directories.
 	Paths []string
+	// CountPrivate looks at the directory's private paths too, for [Diff.Private]. That takes most of the time.
+	CountPrivate bool
 }
 
 // Diff is the difference between the source of two states. Nothing private is in
@@ -69,7 +71,11 @@ func (w *Workspace) Diff(ctx context.Context, options DiffOptions) (diff *Diff, 
 		if err := cmp.Or(w.needRoot(), dir.CheckRestored()); err != nil { // its ignore rules may not be there yet
 			return err
 		}
-		sight, err := dir.Look(ctx, func() (wslog.State, error) { return history().state, history().err })
+		look := dir.LookAtSource
+		if options.CountPrivate {
+			look = dir.Look
+		}
+		sight, err := look(ctx, func() (wslog.State, error) { return history().state, history().err })
 		if err != nil {
 			return err
 		}

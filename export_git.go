@@ -28,7 +28,7 @@ func (w *Workspace) ExportGit(ctx context.Context, path string) (result *GitExpo
 	if names, err := os.ReadDir(path); len(names) > 0 || err != nil && !os.IsNotExist(err) {
 		return nil, failf(ErrInvalid, "%s is there already; name a new or empty directory", path)
 	}
-	err = w.read(ctx, func(dir *workdir.Dir) error {
+	err = w.readRows(ctx, func(dir *workdir.Dir) error {
 		h := loadHistory(ctx, dir)
 		if h.err == nil && h.state.Last == 0 {
 			return w.errNoSuchWorkspace()

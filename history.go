@@ -102,7 +102,7 @@ func (w *Workspace) Log(ctx context.Context, options LogOptions) (checkpoints []
 	if options.Limit < 0 {
 		return nil, failf(ErrInvalid, "the limit must not be negative")
 	}
-	err = w.read(ctx, func(dir *workdir.Dir) error {
+	err = w.readRows(ctx, func(dir *workdir.Dir) error {
 		h := loadHistory(ctx, dir)
 		if h.err == nil && h.state.Last == 0 && w.stored == nil {
 			if bound, _, _ := dir.Home.Binding(w.root); bound != dir.Binding {

@@ -41,7 +41,7 @@ type ModeResult struct {
 // Mode returns the workspace's mode.
 func (w *Workspace) Mode(ctx context.Context) (result *ModeResult, err error) {
 	defer explain(&err)
-	err = w.read(ctx, func(dir *workdir.Dir) error {
+	err = w.readRows(ctx, func(dir *workdir.Dir) error {
 		latest, err := dir.Latest(ctx)
 		if err == nil {
 			result = w.modeResult(latest.Settings.Mode)

@@ -62,7 +62,7 @@ func (w *Workspace) Parity(ctx context.Context, window time.Duration) (result *P
 	if window < 0 {
 		return nil, failf(ErrInvalid, "the window must not be negative")
 	}
-	err = w.read(ctx, func(dir *workdir.Dir) error {
+	err = w.readRows(ctx, func(dir *workdir.Dir) error {
 		state, err := dir.Latest(ctx)
 		if err == nil && state.Last == 0 {
 			err = w.errNoSuchWorkspace()

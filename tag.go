@@ -138,7 +138,7 @@ func (w *Workspace) Tags(ctx context.Context) ([]Tag, error) {
 func (w *Workspace) TagsFrom(ctx context.Context, from string, limit int) (tags []Tag, next string, err error) {
 	defer explain(&err)
 	tags = []Tag{}
-	err = w.read(ctx, func(dir *workdir.Dir) error {
+	err = w.readRows(ctx, func(dir *workdir.Dir) error {
 		state, err := dir.Latest(ctx)
 		if err != nil {
 			return err

@@ -38,6 +38,8 @@ type Workspace struct {
 	// stored is set if it has no directory, and pinned if its reads are as of one state.
 	stored *workdir.Stored
 	pinned *wslog.State
+	// rowsOnly is set for one call of readRows. A clone does not get it.
+	rowsOnly bool
 
 	mu   sync.Mutex
 	name string // empty until the first checkpoint, if none was given
@@ -216,6 +218,13 @@ func (w *Workspace) read(ctx context.Context, do func(*workdir.Dir) error) error
 	return w.look(ctx, do)
 }
 
+// readRows is read for an operation that needs no listing. Loading those is most of a read.
+func (w *Workspace) readRows(ctx context.Context, do func(*workdir.Dir) error) error {
+	reader := w.clone()
+	reader.rowsOnly = true
+	return reader.read(ctx, do)
+}
+
 // look runs an operation without the lock. It first finishes a move that was
 // interrupted, or waits for one that is running, so that nobody sees half of one.
 func (w *Workspace) look(ctx context.Context, do func(*workdir.Dir) error) error {
@@ -230,7 +239,7 @@ func (w *Workspace) look(ctx context.Context, do func(*workdir.Dir) error) error
 		return err
 	}
 	// If it cannot be finished now, history can still be read; a write says why.
-	_ = w.write(ctx, false, func(dir *workdir.Dir) error { return dir.Finish(ctx) })
+	_ = w.clone().write(ctx, false, func(dir *workdir.Dir) error { return dir.Finish(ctx) })
 	return w.run(w.Name(), false, do)
 }
 
@@ -288,7 +297,7 @@ func (w *Workspace) run(name string, forget bool, do func(*workdir.Dir) error) e
 		return do(w.stored.Dir(w.pinned))
 	}
 	config := w.config(name)
-	config.Progress = w.options.meter()
+	config.Progress, config.RowsOnly = w.options.meter(), w.rowsOnly
 	defer config.Progress.Stop()
 	dir, err := workdir.Open(config, forget)
 	if os.IsNotExist(err) {

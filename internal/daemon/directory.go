@@ -88,7 +88,7 @@ func (d Directory) Unsaved(ctx context.Context, paths ...string) (*cairn.Diff, u
 	if err != nil {
 		return nil, 0, err
 	}
-	diff, err := w.Diff(ctx, cairn.DiffOptions{Paths: paths})
+	diff, err := w.Diff(ctx, cairn.DiffOptions{Paths: paths, CountPrivate: true})
 	return diff, last.Number, err
 }
 

@@ -84,7 +84,12 @@ func nextRecord(data []byte) (record, rest []byte) {
 
 // Load reads the state. A damaged file gives an earlier state, or the empty one.
 // Either is safe: a writer that is behind the log cannot replace what is in it.
-func (f *Folder) Load() (*State, error) {
+func (f *Folder) Load() (*State, error) { return f.load(decodeState) }
+
+// LoadRows is Load for a reader with no use for the listings, which it leaves empty.
+func (f *Folder) LoadRows() (*State, error) { return f.load(decodeRows) }
+
+func (f *Folder) load(decode func([]byte) (*State, journal, error)) (*State, error) {
 	data, err := os.ReadFile(f.path("state"))
 	if errors.Is(err, fs.ErrNotExist) {
 		f.journal = journal{}
@@ -94,7 +99,7 @@ func (f *Folder) Load() (*State, error) {
 		return nil, err
 	}
 	var state *State
-	state, f.journal, err = decodeState(data)
+	state, f.journal, err = decode(data)
 	if errors.Is(err, wire.ErrNewer) {
 		return nil, fmt.Errorf("%s: %w", f.path("state"), err)
 	}
@@ -109,6 +114,14 @@ func (f *Folder) Load() (*State, error) {
 // decodeRecords returns the listing of a file's shards, and its updates, of which
 // there is at least one.
 func decodeRecords(data []byte, form listing.Form) (tree *listing.Node, updates []*wire.Decoder, j journal, err error) {
+	shards, updates, j, err := splitRecords(data)
+	if err == nil {
+		tree, err = assemble(shards, form)
+	}
+	return tree, updates, j, err
+}
+
+func splitRecords(data []byte) (shards [][]byte, updates []*wire.Decoder, j journal, err error) {
 	version, rest := nextRecord(data)
 	if version == nil {
 		return nil, nil, j, wire.ErrCorrupt
@@ -116,7 +129,6 @@ func decodeRecords(data []byte, form listing.Form) (tree *listing.Node, updates 
 	if err := wire.CheckVersion(version[0], 0); err != nil {
 		return nil, nil, j, err
 	}
-	var shards [][]byte
 	for {
 		var record []byte
 		if record, rest = nextRecord(rest); record == nil {
@@ -131,8 +143,26 @@ func decodeRecords(data []byte, form listing.Form) (tree *listing.Node, updates 
 	if len(updates) == 0 {
 		return nil, nil, j, wire.ErrCorrupt
 	}
-	tree, err = assemble(shards, form)
-	return tree, updates, j, err
+	return shards, updates, j, nil
+}
+
+func decodeRows(data []byte) (*State, journal, error) {
+	_, updates, _, err := splitRecords(data)
+	if err != nil {
+		return nil, journal{}, err
+	}
+	last := updates[len(updates)-1]
+	last.Bytes(last.Left())
+	state, err := decodeJSON(last)
+	return state, journal{}, err
+}
+
+func decodeJSON(update *wire.Decoder) (*State, error) {
+	state := Empty()
+	if err := json.Unmarshal(update.Bytes(update.Left()), state); err != nil || slices.Contains(state.Outbox, nil) {
+		return nil, wire.ErrCorrupt
+	}
+	return state, nil
 }
 
 func decodeState(data []byte) (*State, journal, error) {
@@ -162,10 +192,10 @@ func decodeState(data []byte) (*State, journal, error) {
 }
 
 // decodeUpdate reads the rest of an update, whose changes have led to a listing.
-func decodeUpdate(update *wire.Decoder, tree *listing.Node) (_ *State, err error) {
-	state := new(State)
-	if err := json.Unmarshal(update.Bytes(update.Left()), state); err != nil || slices.Contains(state.Outbox, nil) {
-		return nil, wire.ErrCorrupt
+func decodeUpdate(update *wire.Decoder, tree *listing.Node) (*State, error) {
+	state, err := decodeJSON(update)
+	if err != nil {
+		return nil, err
 	}
 	for _, place := range slices.Backward(state.trees()) {
 		if tree, err = listing.Decode(tree, update.Bytes(update.Left()), listing.Local); err != nil {

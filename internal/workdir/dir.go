@@ -68,6 +68,8 @@ type Config struct {
 	Pod      bool       // the directory is that of a running pod
 	Fill     *fill.Fill // of that pod, if it has one
 	Progress *progress.Meter
+	// RowsOnly is for an operation that reads no listing, and so is spared loading them.
+	RowsOnly bool
 	// CacheSize bounds the caches of all directories together. Zero is no bound.
 	CacheSize int64
 }
@@ -97,7 +99,9 @@ func Open(config Config, forget bool) (*Dir, error) {
 	if forget {
 		err = d.folder.Erase()
 	}
-	if err == nil {
+	if err == nil && config.RowsOnly {
+		d.State, err = d.folder.LoadRows()
+	} else if err == nil {
 		d.State, err = d.folder.Load()
 	}
 	if err != nil {

@@ -3,7 +3,9 @@ package workdir
 import (
 	"context"
 
+	"github.com/cairn-workspaces/cairn/internal/classify"
 	"github.com/cairn-workspaces/cairn/internal/listing"
+	"github.com/cairn-workspaces/cairn/internal/pack"
 	"github.com/cairn-workspaces/cairn/internal/scan"
 	"github.com/cairn-workspaces/cairn/internal/wslog"
 )
@@ -20,8 +22,26 @@ type Sight struct {
 // Look scans the disk without storing or recording anything. It calls latest only
 // for a directory with no lineage.
 func (d *Dir) Look(ctx context.Context, latest func() (wslog.State, error)) (*Sight, error) {
+	return d.look(ctx, latest, func(*scan.Options) {})
+}
+
+// LookAtSource is Look for a caller with no use for private paths, which its listing lacks.
+func (d *Dir) LookAtSource(ctx context.Context, latest func() (wslog.State, error)) (*Sight, error) {
+	return d.look(ctx, latest, func(options *scan.Options) {
+		options.Choose = func(_ string, verdict classify.Verdict, _ bool) scan.Choice {
+			if verdict.Class == pack.Source {
+				return scan.Include
+			}
+			return scan.Omit
+		}
+	})
+}
+
+func (d *Dir) look(ctx context.Context, latest func() (wslog.State, error), adjust func(*scan.Options)) (*Sight, error) {
 	known := d.known()
-	scanner, err := d.walkOwn(ctx, d.scanOptions(known, wslog.Settings{}))
+	options := d.scanOptions(known, wslog.Settings{})
+	adjust(&options)
+	scanner, err := d.walkOwn(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +56,9 @@ func (d *Dir) Look(ctx context.Context, latest func() (wslog.State, error)) (*Si
 		}
 		stranger := Dir{Config: d.Config}
 		stranger.becomeStranger(log, wslog.Version{}, known)
-		if scanner, err = scan.Start(ctx, d.root, stranger.scanOptions(known, wslog.Settings{})); err != nil {
+		options = stranger.scanOptions(known, wslog.Settings{})
+		adjust(&options)
+		if scanner, err = scan.Start(ctx, d.root, options); err != nil {
 			return nil, err
 		}
 		sight.Marked = known
