@@ -17,8 +17,8 @@ import (
 // Options say where a workspace lives. An empty field is taken from the variable
 // named beside it, then from what the directory remembers, then from the default.
 type Options struct {
-	// Store is a directory, s3://bucket/prefix or a server's address (CAIRN_STORE). The default is a
-	// private directory under the XDG data home.
+	// Store is a directory, a bucket (s3://, gs:// or az://) or a server's address (CAIRN_STORE).
+	// The default is a private directory under the XDG data home.
 	Store string
 	// Workspace is an RFC 1123 label (CAIRN_WORKSPACE). By default the first
 	// checkpoint makes a unique one from the directory's name.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/cairn-workspaces/cairn/internal/gitview"
+	"github.com/cairn-workspaces/cairn/internal/mirror"
 	"github.com/cairn-workspaces/cairn/internal/workdir"
 	"github.com/cairn-workspaces/cairn/internal/wslog"
 )
@@ -27,9 +28,10 @@ type Tag struct {
 }
 
 func tagOf(tag wslog.Tag) Tag {
+	id, _ := mirror.TagRef(tag)
 	return Tag{
 		Name: tag.Name, Commit: tag.Commit.String(), Checkpoint: tag.Checkpoint, Message: tag.Message, Tagger: tag.Tagger, CreatedAt: tag.Time,
-		Object: gitview.ObjectID("tag", gitview.Tag(tag.Commit, tag.Name, tag.Tagger, tag.Time, tag.Message)).String(),
+		Object: id.String(),
 	}
 }
 

@@ -349,14 +349,22 @@ func (b *builder) refs(state wslog.State, built *progress) error {
 
 // tag writes a tag's object, and returns the id for its ref.
 func (b *builder) tag(tag wslog.Tag) (wire.GitID, error) {
+	id, object := TagRef(tag)
+	if object == nil {
+		return id, nil
+	}
+	return id, b.add("tag", object, id)
+}
+
+// TagRef returns the id that a tag's ref has in git, and the object with that id, unless the tag is lightweight.
+func TagRef(tag wslog.Tag) (id wire.GitID, object []byte) {
 	if tag.Light {
 		return tag.Commit, nil
 	}
-	object := tag.Object
-	if !isTagOf(object, tag.Commit) {
+	if object = tag.Object; !isTagOf(object, tag.Commit) {
 		object = gitview.Tag(tag.Commit, tag.Name, tag.Tagger, tag.Time, tag.Message)
 	}
-	return gitview.ObjectID("tag", object), b.add("tag", object, wire.GitID{})
+	return gitview.ObjectID("tag", object), object
 }
 
 func isRefName(tag string) bool {

@@ -298,7 +298,7 @@ func (r *restore) record(to *listing.Node, changed bool) error {
 	listing.Restamp(r.tree, to)
 	private, awaited := r.keepPrivate(r.found, to), slices.Concat(r.State.Awaited, pathsOf(r.deferred))
 	if r.result.Version.Thinned {
-		private = append(private, privateIn("", r.found.Tree)...)
+		private = slices.Concat(private, privateIn("", r.found.Tree))
 	}
 	r.standOn(r.result.Log, r.result.Version, r.tree, r.marked)
 	r.State.Unsynced, r.State.DepsLeftOut, r.State.Private, r.State.Awaited = unsynced, r.result.DepsLeftOut, private, awaited
