@@ -49,7 +49,7 @@ func (w *Workspace) MoveEncrypted(ctx context.Context, store string) (result *Mo
 
 func (w *Workspace) moveTo(ctx context.Context, store string, encrypt bool) (result *MoveResult, err error) {
 	if store == "" {
-		return nil, failf(ErrInvalid, "the store to move to is empty; name a directory or s3://bucket/prefix")
+		return nil, failf(ErrInvalid, "the store to move to is empty; name a directory, or a bucket such as s3://bucket/prefix")
 	}
 	if store, err = canonicalStore(store); err != nil {
 		return nil, err

@@ -62,6 +62,7 @@ type condition struct {
 	Health
 	changes chan struct{} // closed and replaced whenever the condition changes
 	stopped bool
+	deleted bool // the workspace has been erased, so no archive may be written
 
 	cause    error // of the last failure
 	failures int   // in a row

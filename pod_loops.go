@@ -214,7 +214,7 @@ func (p *Pod) doChores(ctx context.Context) error {
 
 // wantsShelter reports whether a capture waits that should be in an archive, and is not.
 func (c condition) wantsShelter() bool {
-	return c.newest != (wire.ID{}) && c.newest != c.sheltered && (c.Degraded || c.Mode != GitOnly && c.failures > 0)
+	return !c.deleted && c.newest != (wire.ID{}) && c.newest != c.sheltered && (c.Degraded || c.Mode != GitOnly && c.failures > 0)
 }
 
 func (p *Pod) shelterLoop(ctx context.Context) {

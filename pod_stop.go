@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cairn-workspaces/cairn/internal/workdir"
+	"github.com/cairn-workspaces/cairn/internal/wslog"
 )
 
 // Stop makes a last checkpoint from a full scan, then an archive, and ends the pod. Each
@@ -30,8 +31,11 @@ func (p *Pod) Stop(ctx context.Context) (result *CheckpointResult, err error) {
 		if result != nil && result.Durable {
 			p.lastFill(archiving)
 			p.lastArchive(archiving)
-		} else {
+		} else if !p.state().deleted {
 			result, err = p.lastShelter(archiving, sourceSaved, err)
+		}
+		if p.state().deleted {
+			result, err = nil, wslog.ErrDeleted
 		}
 		if p.w.server != nil {
 			_ = p.report(archiving, p.Health()) // the server reads the log itself
@@ -82,9 +86,9 @@ func (p *Pod) lastArchive(ctx context.Context) {
 		p.options.Observe(WorkArchive, time.Since(began), err)
 	}
 	switch {
-	case err != nil:
+	case err != nil && !p.state().deleted:
 		p.log.Warn("the last archive was not written; the log has everything", "cause", err.Error())
-	case written:
+	case err == nil && written:
 		p.log.Info("archived the head", "took", time.Since(began).Round(time.Millisecond).String())
 	}
 }

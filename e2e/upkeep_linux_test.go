@@ -155,13 +155,59 @@ func TestServerCollectsWhatChanged(t *testing.T) {
 
 func TestLocalStoreIsCollectedNowAndThen(t *testing.T) {
 	t.Parallel()
-	m := newWorld(t).machine("")
-	m.turns(newDeps, newDeps)
-	m.sh("cairn policy --keep-all 0 --keep-daily 0")
-	aDayPasses := "touch -d '25 hours ago' " + m.stateDir() + "/stores/*.upkeep; "
-	m.wantOutput(aDayPasses+"CAIRN_AUTO_GC=off cairn checkpoint >/dev/null; find "+m.stateDir()+"/stores -mmin -60 -name '*.upkeep'", "")
-	m.checkpoint()
-	eventually(t, "a collection", func() bool { return strings.Contains(m.sh("cairn --json show 1"), `"thinned":true`) })
+	for name, use := range map[string]func(*machine){"checkpoint": func(m *machine) { m.checkpoint() }, "pod": func(m *machine) { m.pod() }} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			m := newWorld(t).machine("")
+			m.turns(newDeps, newDeps)
+			m.sh("cairn policy --keep-all 0 --keep-daily 0")
+			aDayPasses := "touch -d '25 hours ago' " + m.stateDir() + "/stores/*.upkeep; "
+			m.wantOutput(aDayPasses+"CAIRN_AUTO_GC=off cairn checkpoint >/dev/null; find "+m.stateDir()+"/stores -mmin -60 -name '*.upkeep'", "")
+			use(m)
+			eventually(t, "a collection", func() bool { return strings.Contains(m.sh("cairn --json show 1"), `"thinned":true`) })
+			m.wantRoundTrip()
+		})
+	}
+}
+
+func TestStalePodLeavesNothingInADeletedWorkspace(t *testing.T) {
+	t.Parallel()
+	for _, mode := range modes {
+		for name, edit := range map[string]string{"idle": "", "edited": "head -c 9000000 /dev/urandom >big; echo 2 >f"} {
+			t.Run(mode+" "+name, func(t *testing.T) {
+				t.Parallel()
+				w, _ := newS3World(t)
+				m := w.machine(smallProject)
+				m.extraEnv = []string{"CAIRN_MODE=" + mode}
+				p := m.pod("--degrade-after", "1")
+				m.checkpoint()
+				admin := w.machine("")
+				admin.sh("cairn delete --yes --workspace " + workspaceName)
+				if edit != "" {
+					m.sh(edit)
+					m.fails("WORKSPACE_DELETED", "checkpoint")
+					wantContains(t, fmt.Sprint(p.awaitLog("cloud-sync degraded")["cause"]), "deleted")
+				}
+				want := m.tree()
+				p.signal(syscall.SIGTERM)
+				p.wait()
+				wantContains(t, p.stdout.String(), "WORKSPACE_DELETED")
+				m.wantTree(want)
+				wantContains(t, admin.sh("cairn --json gc --workspace "+workspaceName), `"removed":{"objects":0,`)
+			})
+		}
+	}
+}
+
+func TestPodSaysWhenTheQuotaRefusesASave(t *testing.T) {
+	t.Parallel()
+	m := newWorld(t).machine("echo 1 >f; cairn checkpoint; cairn policy --quota 1MB")
+	p := m.pod("--degrade-after", "1")
+	m.sh(newDeps)
+	wantContains(t, p.call("POST /agent/git-flush", "").body, "QUOTA_EXCEEDED")
+	wantContains(t, fmt.Sprint(p.awaitLog("cloud-sync degraded")["cause"]), "quota")
+	m.sh("cairn policy --quota 100MB; cairn checkpoint")
+	p.awaitLog("cloud-sync recovered")
 	m.wantRoundTrip()
 }
 

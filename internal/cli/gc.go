@@ -74,3 +74,15 @@ func startUpkeep(w *cairn.Workspace) {
 		go func() { _ = command.Wait() }()
 	}
 }
+
+// keepUp is startUpkeep for a pod, which may run for weeks.
+func keepUp(ctx context.Context, w *cairn.Workspace) {
+	for hours := time.Tick(time.Hour); ; {
+		startUpkeep(w)
+		select {
+		case <-hours:
+		case <-ctx.Done():
+			return
+		}
+	}
+}

@@ -119,6 +119,9 @@ func (r *runner) start(ctx context.Context, w *cairn.Workspace, command []string
 		oversubscribe()
 	}
 	settle()
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	go keepUp(running, w)
 	result, err := daemon.Run(ctx, w, r.Config)
 	if err != nil && r.logFile != "" { // standard error has it too, but nobody may be reading that
 		r.Logger.Error("failed", "cause", err.Error())

@@ -209,7 +209,7 @@ func TestWatchdogCutsOffSilence(t *testing.T) {
 		} {
 			start := time.Now()
 			err := call()
-			if took := time.Since(start); !errors.Is(err, store.ErrStalled) || errors.Is(err, context.Canceled) || took.Round(time.Second) != 30*time.Second {
+			if took := time.Since(start); !errors.Is(err, store.ErrStalled) || errors.Is(err, context.Canceled) || took.Round(time.Second) != 21*time.Second {
 				t.Errorf("%s: %v after %v", name, err, took)
 			}
 		}
