@@ -28,6 +28,8 @@ const (
 const (
 	// headStart is how long the files that a command opens first have the link and the cores to themselves.
 	headStart = 300 * time.Millisecond
+	// foreseenStart is the same for as long as the hint names those files, which are then at hand.
+	foreseenStart = 2 * time.Second
 	// readPatience is how many times a turn's patience a read of a mount waits for the store.
 	readPatience = 20
 	// mostCleanings is how often a fill goes on after finding its files removed, as by `git clean -x`.
@@ -115,11 +117,7 @@ func (p *Pod) fillPolicy() store.Policy {
 func (p *Pod) fillLoop(ctx context.Context) {
 	f, began := p.filler, time.Now()
 	if p.options.Lazy {
-		select {
-		case <-f.Hurried():
-		case <-after(f.hinted, headStart):
-		case <-ctx.Done():
-		}
+		f.holdBack(ctx)
 	}
 	for !f.IsDone() {
 		err := p.fillThroughOutages(ctx)
@@ -147,14 +145,24 @@ func (p *Pod) fillLoop(ctx context.Context) {
 	p.detachLoop(ctx)
 }
 
-// after is closed once an event has come, and a time has passed from now.
-func after(event <-chan struct{}, least time.Duration) <-chan struct{} {
-	both := make(chan struct{})
-	time.AfterFunc(least, func() {
-		<-event
-		close(both)
-	})
-	return both
+// holdBack gives the command its head start, unless someone waits for the fill.
+func (f *filler) holdBack(ctx context.Context) {
+	for began := time.Now(); ; {
+		select {
+		case <-f.Hurried():
+			return
+		case <-ctx.Done():
+			return
+		case <-time.After(headStart):
+		}
+		select {
+		case <-f.hinted:
+			if used := f.Used(); time.Since(began) >= foreseenStart || len(used) == 0 || !f.hint().Foresees(used) {
+				return
+			}
+		default:
+		}
+	}
 }
 
 func (f *filler) letGo() {

@@ -47,16 +47,22 @@ func (h Hint) Save(ctx context.Context, s store.Store, workspace string) error {
 	return store.Put(ctx, s, hintName(workspace), stored.Bytes())
 }
 
-// Replaces reports whether an older hint misses more than a tenth of this one, or
-// is mostly of other files.
+// Foresees reports whether it names nine in ten of the files that were used.
+func (h Hint) Foresees(used Hint) bool { return 10*h.shares(used) >= 9*len(used) }
+
+// Replaces reports whether an older hint does not foresee this one, or is mostly of other files.
 func (h Hint) Replaces(older Hint) bool {
-	sorted, shared := slices.Sorted(slices.Values(older)), 0
-	for _, path := range h {
+	return len(h) > 0 && (!older.Foresees(h) || 4*older.shares(h) < len(older))
+}
+
+func (h Hint) shares(other Hint) (shared int) {
+	sorted := slices.Sorted(slices.Values(h))
+	for _, path := range other {
 		if _, found := slices.BinarySearch(sorted, path); found {
 			shared++
 		}
 	}
-	return len(h) > 0 && (10*shared < 9*len(h) || 4*shared < len(older))
+	return shared
 }
 
 func (f *Fill) noteUse(path string) {
