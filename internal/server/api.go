@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 	"strconv"
 	"strings"
@@ -74,14 +73,6 @@ func (s *Server) routeAPI(mux *http.ServeMux) {
 	// Huma has no tag for a struct that may be null.
 	parity := s.api.OpenAPI().Components.Schemas.Map()["Parity"].Properties
 	parity["archive"] = &huma.Schema{OneOf: []*huma.Schema{parity["archive"], {Type: "null"}}}
-}
-
-// OpenAPI returns the document that describes the API.
-func OpenAPI() ([]byte, error) {
-	s := new(Server)
-	s.routeAPI(http.NewServeMux())
-	document, err := json.MarshalIndent(s.api.OpenAPI(), "", "  ")
-	return append(document, '\n'), err
 }
 
 // operation describes a route, given as "METHOD /path".

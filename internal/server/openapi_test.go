@@ -2,7 +2,9 @@ package server
 
 import (
 	"bytes"
+	"encoding/json"
 	"flag"
+	"net/http"
 	"os"
 	"testing"
 )
@@ -11,7 +13,10 @@ var updateDocument = flag.Bool("update", false, "write docs/openapi.json anew")
 
 func TestOpenAPIDocumentIsCommitted(t *testing.T) {
 	const path = "../../docs/openapi.json"
-	want, err := OpenAPI()
+	s := new(Server)
+	s.routeAPI(http.NewServeMux())
+	want, err := json.MarshalIndent(s.api.OpenAPI(), "", "  ")
+	want = append(want, '\n')
 	if err == nil && *updateDocument {
 		err = os.WriteFile(path, want, 0o644)
 	}

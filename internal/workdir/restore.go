@@ -52,9 +52,9 @@ type Restored struct {
 	DepsLeftOut bool
 	DepsMoved   bool // they were installed under another path
 	Recovered   []Recovered
-	// FromArchive is set if the mode had the archive read, and Mismatch if that is not what the log holds.
-	FromArchive, Mismatch bool
-	Warnings              []string
+	// FromArchive is set if the mode had the archive read.
+	FromArchive bool
+	Warnings    []string
 }
 
 // restore is one call of Restore.

@@ -44,7 +44,7 @@ func (r *restore) preferArchive(ctx context.Context, entry uint64, logErr error)
 		r.warnf("the log cannot be read, so the archive was restored: %v", logErr)
 	}
 	// The next save stores all of it in the log again.
-	r.result.Version.Archived, r.result.Version.Shards, r.result.FromArchive, r.result.Mismatch = true, nil, true, true
+	r.result.Version.Archived, r.result.Version.Shards, r.result.FromArchive = true, nil, true
 	r.tree, r.marked, r.target = archived, archived, archived
 	return nil
 }
