@@ -2,16 +2,12 @@ package cairn
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/cairn-workspaces/cairn/internal/progress"
-	"github.com/cairn-workspaces/cairn/internal/wire"
 )
 
 // Options say where a workspace lives. An empty field is taken from the variable
@@ -128,87 +124,4 @@ func (o *Options) meter() *progress.Meter {
 	return progress.Start(func(c progress.Counts) {
 		o.Progress(Progress{Phase: string(c.Phase), Files: c.Files, TotalFiles: c.TotalFiles, Bytes: c.Bytes, TotalBytes: c.TotalBytes})
 	})
-}
-
-// xdgDir returns Cairn's directory under an XDG base directory.
-func xdgDir(variable, underHome, setting string) (string, error) {
-	if base := os.Getenv(variable); filepath.IsAbs(base) {
-		return filepath.Join(base, "cairn"), nil
-	}
-	home, err := os.UserHomeDir()
-	if err != nil {
-		return "", failf(ErrInvalid, "HOME is not set, so there is no default for %s; set either", setting)
-	}
-	return filepath.Join(home, underHome, "cairn"), nil
-}
-
-// typedPath checks a path as it was typed in a setting, and expands its tilde.
-func typedPath(setting, path string) (string, error) {
-	// No shell has expanded it, as in a Dockerfile or an env file.
-	if path == "~" || strings.HasPrefix(path, "~/") {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return "", failf(ErrInvalid, "%s %q: %w", setting, path, err)
-		}
-		path = home + path[1:]
-	}
-	if strings.TrimSpace(path) != path || strings.ContainsAny(path[:1], `"'`) {
-		return "", failf(ErrInvalid, "%s %q starts or ends with a space, a quote or a line ending; remove it", setting, path)
-	}
-	return path, nil
-}
-
-// localPath returns the absolute form of a setting that names a directory.
-func localPath(setting, path string) (_ string, err error) {
-	if path, err = typedPath(setting, path); err != nil {
-		return "", err
-	}
-	if info, err := os.Stat(path); err == nil && !info.IsDir() || errors.Is(err, syscall.ENOTDIR) {
-		return "", failf(ErrInvalid, "%s %q is not a directory; name one, or a path where one can be made", setting, path)
-	}
-	return realPath(path)
-}
-
-// realPath makes a path absolute, and resolves symlinks as far as it exists.
-func realPath(path string) (string, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	resolved, err := filepath.EvalSymlinks(path)
-	if !os.IsNotExist(err) {
-		return resolved, err
-	}
-	parent, err := realPath(filepath.Dir(path))
-	return filepath.Join(parent, filepath.Base(path)), err
-}
-
-const maxLabel = 63
-
-func isLabelRune(r rune) bool { return r >= 'a' && r <= 'z' || r >= '0' && r <= '9' }
-
-func isLabel(name string) bool {
-	return name != "" && len(name) <= maxLabel && strings.Trim(name, "-") == name &&
-		!strings.ContainsFunc(name, func(r rune) bool { return !isLabelRune(r) && r != '-' })
-}
-
-// CheckName says why a workspace cannot have a name, if it cannot.
-func CheckName(name string) error {
-	if !isLabel(name) {
-		return errNotLabel("workspace name", name)
-	}
-	return nil
-}
-
-func errNotLabel(what, name string) error {
-	return failf(ErrInvalid, "%s %q must be 1 to %d lower-case letters, digits and hyphens, with no hyphen at either end", what, name, maxLabel)
-}
-
-// newLabel makes a workspace's name from its directory's. The random part keeps
-// two directories of one name, on any machines, from sharing a workspace.
-func newLabel(root string) string {
-	const random = 8
-	words := strings.FieldsFunc(strings.ToLower(filepath.Base(root)), func(r rune) bool { return !isLabelRune(r) })
-	stem := cmp.Or(strings.Join(words, "-"), "workspace")
-	return fmt.Sprintf("%s-%.*s", strings.TrimRight(stem[:min(len(stem), maxLabel-random-1)], "-"), random, wire.NewID())
 }
