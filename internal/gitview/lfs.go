@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"fmt"
 	"path"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/cairn-workspaces/cairn/internal/listing"
+	"github.com/cairn-workspaces/cairn/internal/wire"
 )
 
 // DefaultThreshold is the size above which any source file is an LFS pointer.
@@ -56,4 +59,22 @@ func IsPointer(head []byte, size int64) bool {
 // Pointer returns the LFS pointer that stands for a file.
 func Pointer(file *listing.Node) []byte {
 	return fmt.Appendf(nil, "%soid sha256:%s\nsize %d\n", pointerStart, file.Hash, file.Size)
+}
+
+var pointerFields = regexp.MustCompile(`\A[^\n]*\noid sha256:([0-9a-f]{64})\nsize ([0-9]{1,15})\n\z`)
+
+// ParsePointer reads a blob, if it is an LFS pointer.
+func ParsePointer(blob []byte) (id wire.Hash, size int64, is bool) {
+	fields := pointerFields.FindSubmatch(blob)
+	if fields == nil || !IsPointer(blob, int64(len(blob))) {
+		return id, 0, false
+	}
+	size, _ = strconv.ParseInt(string(fields[2]), 10, 64)
+	return id, size, id.UnmarshalText(fields[1]) == nil
+}
+
+// LFSPath is where git-lfs keeps an object in a repository.
+func LFSPath(id wire.Hash) string {
+	name := id.String()
+	return "lfs/objects/" + name[:2] + "/" + name[2:4] + "/" + name
 }

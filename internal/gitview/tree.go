@@ -14,23 +14,24 @@ import (
 
 // The modes of tree entries.
 const (
-	modeDir        = 0o40000
-	modeFile       = 0o100644
-	modeExecutable = 0o100755
-	modeSymlink    = 0o120000
+	ModeDir        = 0o40000
+	ModeFile       = 0o100644
+	ModeExecutable = 0o100755
+	ModeSymlink    = 0o120000
+	ModeGitlink    = 0o160000 // a submodule, which only git's own commits have
 )
 
 // Mode returns the mode that git gives a node.
 func Mode(node *listing.Node) uint32 {
 	switch {
 	case node.Kind == listing.Dir:
-		return modeDir
+		return ModeDir
 	case node.Kind == listing.Symlink:
-		return modeSymlink
+		return ModeSymlink
 	case node.Mode&0o100 != 0:
-		return modeExecutable
+		return ModeExecutable
 	}
-	return modeFile
+	return ModeFile
 }
 
 // Load returns the content of a file of the tree.
@@ -72,7 +73,7 @@ type entry struct {
 func Tree(dir *listing.Node, load Load) (tree, attributes []byte, err error) {
 	entries := make([]entry, 0, len(dir.Children)+1)
 	if lines := largeLines(dir); lines != nil {
-		mode := uint32(modeFile)
+		mode := uint32(ModeFile)
 		if own := dir.Child(attributesFile); Shows(own) && AddsTo(own) {
 			content, err := load(own)
 			if err != nil {

@@ -28,7 +28,7 @@ func (s *stage) pointer(path string) (id wire.Hash, size int64, is bool) {
 		return id, 0, false
 	}
 	text, _ := s.root.ReadFile(path) // the scan lists what cannot be read
-	return mirror.ParsePointer(text)
+	return gitview.ParsePointer(text)
 }
 
 // resolvePointers gives each LFS pointer in the stage its content, or notes that there is none.

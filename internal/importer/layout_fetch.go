@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/cairn-workspaces/cairn/internal/gitview"
 	"github.com/cairn-workspaces/cairn/internal/listing"
 	"github.com/cairn-workspaces/cairn/internal/store"
 	"github.com/cairn-workspaces/cairn/internal/wire"
@@ -116,7 +117,7 @@ func (l *Layout) weighOwnRepo(r *run, dir string) error {
 }
 
 func (l *Layout) fetchLFS(ctx context.Context, id wire.Hash, path string) error {
-	for _, key := range []string{lfsPath(id), "lfs/objects/" + id.String()} {
+	for _, key := range []string{gitview.LFSPath(id), "lfs/objects/" + id.String()} {
 		body, err := l.store.Open(ctx, l.Project+"/"+key, store.Range{})
 		if errors.Is(err, store.ErrNotFound) {
 			continue

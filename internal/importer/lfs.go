@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/cairn-workspaces/cairn/internal/gitview"
 	"github.com/cairn-workspaces/cairn/internal/mirror"
 	"github.com/cairn-workspaces/cairn/internal/wire"
 )
@@ -14,12 +15,6 @@ import (
 type lfsFile struct {
 	size int64
 	open func() (*os.File, error)
-}
-
-// lfsPath is where git-lfs keeps an object in a repository.
-func lfsPath(id wire.Hash) string {
-	name := id.String()
-	return "lfs/objects/" + name[:2] + "/" + name[2:4] + "/" + name
 }
 
 // findLFS is a mirror.FindLFS. Content that does not have its id counts as missing.
@@ -44,7 +39,7 @@ func (r *run) findLFS(id wire.Hash, size int64) (func() (*os.File, error), error
 func (r *run) lookForLFS(id wire.Hash, fetched string) lfsFile {
 	places := []func() (*os.File, error){func() (*os.File, error) { return os.Open(fetched) }}
 	for _, repo := range r.repos {
-		places = append(places, func() (*os.File, error) { return repo.OpenFile(lfsPath(id)) })
+		places = append(places, func() (*os.File, error) { return repo.OpenFile(gitview.LFSPath(id)) })
 	}
 	for _, open := range places {
 		if hash, size, err := hashOf(open); err == nil && hash == id {

@@ -66,13 +66,13 @@ func (s storedContent) open(file *listing.Node) io.ReadCloser {
 // pointer reads a changed blob, if it is an LFS pointer.
 func (t *checkout) pointer(c change) (id wire.Hash, size int64, is bool, err error) {
 	blob, _, err := t.blobs.small(c.id, gitview.MaxPointer)
-	id, size, is = ParsePointer(blob)
-	return id, size, is && c.mode != modeSymlink, err
+	id, size, is = gitview.ParsePointer(blob)
+	return id, size, is && c.mode != gitview.ModeSymlink, err
 }
 
 // ownAttributes returns an attributes file less the view's lines. Generated is set if it has no others.
 func (t *checkout) ownAttributes(c change) (own []byte, is, generated bool, err error) {
-	if _, name := listing.Split(c.path); name != attributesFile || c.mode == 0 || c.mode == modeSymlink {
+	if _, name := listing.Split(c.path); name != attributesFile || c.mode == 0 || c.mode == gitview.ModeSymlink {
 		return nil, false, false, nil
 	}
 	lines, fits, err := t.blobs.small(c.id, maxRules)
@@ -145,12 +145,12 @@ func changesOf(nodes map[string]*listing.Node) (changes []listing.Change) {
 func (t *checkout) node(c change) (*listing.Node, error) {
 	_, name := listing.Split(c.path)
 	node := &listing.Node{Name: name, Kind: listing.File, Mode: 0o644, MTime: t.now}
-	if old := t.head.Find(c.path); old.IsFile() && (old.Mode&0o100 != 0) == (c.mode == modeExecutable) {
+	if old := t.head.Find(c.path); old.IsFile() && (old.Mode&0o100 != 0) == (c.mode == gitview.ModeExecutable) {
 		node.Mode = old.Mode
-	} else if c.mode == modeExecutable {
+	} else if c.mode == gitview.ModeExecutable {
 		node.Mode = 0o755
 	}
-	if c.mode == modeSymlink {
+	if c.mode == gitview.ModeSymlink {
 		target, fits, err := t.blobs.small(c.id, listing.MaxTarget-1)
 		if err == nil && (!fits || len(target) == 0 || bytes.IndexByte(target, 0) >= 0) {
 			err = rejectf("the symlink %s has a target that no disk takes", wire.Path(c.path))

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/cairn-workspaces/cairn/internal/gitodb"
+	"github.com/cairn-workspaces/cairn/internal/gitview"
 	"github.com/cairn-workspaces/cairn/internal/listing"
 	"github.com/cairn-workspaces/cairn/internal/wire"
 )
@@ -56,9 +57,9 @@ func (s *Step) compareEntry(path string, sides [2]gitodb.Entry, budget *int) err
 			if side == 1 {
 				s.skip(path, "no checkout takes its name")
 			}
-		case entry.Mode == modeGitlink:
+		case entry.Mode == gitview.ModeGitlink:
 			s.Submodules[path] = true
-		case entry.Mode == modeDir:
+		case entry.Mode == gitview.ModeDir:
 			trees[side] = entry.ID
 		default:
 			leaves[side] = change{mode: entry.Mode, id: entry.ID}

@@ -178,16 +178,16 @@ func (a *addition) tree(dir string, id wire.GitID, parents []wire.GitID, view *l
 	}
 	for _, entry := range entries {
 		c, shown := change{listing.Join(dir, entry.Name), plainMode(entry.Mode), entry.ID}, view.Child(entry.Name)
-		if !gitview.Shows(shown) || shown.IsDir() != (c.mode == modeDir) {
+		if !gitview.Shows(shown) || shown.IsDir() != (c.mode == gitview.ModeDir) {
 			shown = nil
 		}
 		if a.settings.Bars(c.path) {
 			return false, unsound(fmt.Sprintf("%s has been purged", wire.Path(c.path)))
 		}
 		below, theirs := false, before[named{entry.Name, c.mode}]
-		if c.mode == modeDir {
+		if c.mode == gitview.ModeDir {
 			below, err = a.tree(c.path, c.id, theirs, shown)
-		} else if c.mode != modeGitlink && a.isNew(c.id, theirs, shown) {
+		} else if c.mode != gitview.ModeGitlink && a.isNew(c.id, theirs, shown) {
 			err = a.blob(c)
 		}
 		if oldFault = oldFault || below; err != nil {

@@ -11,9 +11,8 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"regexp"
+	"path/filepath"
 	"slices"
-	"strconv"
 
 	"github.com/cairn-workspaces/cairn/internal/gitview"
 	"github.com/cairn-workspaces/cairn/internal/listing"
@@ -168,18 +167,6 @@ func (l Large) Copy(ctx context.Context, log *wslog.Log, out io.Writer) (err err
 	return err
 }
 
-var pointerFields = regexp.MustCompile(`\A[^\n]*\noid sha256:([0-9a-f]{64})\nsize ([0-9]{1,15})\n\z`)
-
-// ParsePointer reads a blob, if it is an LFS pointer.
-func ParsePointer(blob []byte) (id wire.Hash, size int64, is bool) {
-	fields := pointerFields.FindSubmatch(blob)
-	if fields == nil || !gitview.IsPointer(blob, int64(len(blob))) {
-		return id, 0, false
-	}
-	size, _ = strconv.ParseInt(string(fields[2]), 10, 64)
-	return id, size, id.UnmarshalText(fields[1]) == nil
-}
-
 // Detach makes the repository stand alone: it gets every LFS object, where git-lfs looks for
 // it, and loses what only a cache needs.
 func (r Repo) Detach(ctx context.Context, log *wslog.Log) (objects int, err error) {
@@ -204,12 +191,11 @@ func (r Repo) writeLarge(ctx context.Context, log *wslog.Log, id wire.Hash) erro
 	if err != nil {
 		return err
 	}
-	name := id.String()
-	dir := r.path("lfs", "objects", name[:2], name[2:4])
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	path := r.path(gitview.LFSPath(id))
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	file, err := os.Create(dir + "/" + name)
+	file, err := os.Create(path)
 	if err != nil {
 		return err
 	}

@@ -27,15 +27,6 @@ func rejectf(format string, args ...any) error { return Rejection(fmt.Sprintf(fo
 // ErrBehind rejects a push that does not go on from main. Git knows these words, and says what to do.
 const ErrBehind Rejection = "fetch first"
 
-// The modes of tree entries that need telling apart.
-const (
-	modeDir        = 0o040000
-	modeFile       = 0o100644
-	modeExecutable = 0o100755
-	modeSymlink    = 0o120000
-	modeGitlink    = 0o160000
-)
-
 // Push is a push whose objects lie in quarantine, outside the repository.
 type Push struct {
 	git

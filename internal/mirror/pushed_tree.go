@@ -99,7 +99,7 @@ func (t *pushedTree) loadRules(net []change, settings wslog.Settings) error {
 	files, err := ruleFiles(t.head, t.stored.load)
 	for _, c := range net {
 		if _, name := listing.Split(c.path); isRules(name) && err == nil {
-			if delete(files, c.path); c.mode != 0 && c.mode != modeSymlink && c.mode != modeGitlink {
+			if delete(files, c.path); c.mode != 0 && c.mode != gitview.ModeSymlink && c.mode != gitview.ModeGitlink {
 				files[c.path], _, err = t.objects.small(c.id, maxRules)
 				files[c.path], _ = gitview.StripAttributes(files[c.path])
 			}
@@ -153,7 +153,7 @@ func (t *pushedTree) check() error {
 	}
 	judged, found := map[string]bool{}, map[wire.GitID]bool{}
 	for _, c := range all {
-		if c.mode == modeGitlink {
+		if c.mode == gitview.ModeGitlink {
 			return rejectf("%s is a submodule, which a workspace cannot hold; commit its files instead", wire.Path(c.path))
 		}
 		if _, _, generated, err := t.ownAttributes(c); err != nil {

@@ -42,7 +42,7 @@ func (c *Converter) Pointers(tree *listing.Node, visit func(path string, id wire
 			continue
 		}
 		blob, err := c.Load(file)
-		if id, size, is := ParsePointer(blob); is {
+		if id, size, is := gitview.ParsePointer(blob); is {
 			err = visit(path, id, size)
 		}
 		if err != nil {

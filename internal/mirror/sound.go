@@ -49,7 +49,7 @@ func checkTree(dir string, entries []gitodb.Entry) (oldFault bool, _ error) {
 	names, previous := make(map[string]bool, len(entries)), ""
 	for _, entry := range entries {
 		key, mode := entry.Name, plainMode(entry.Mode)
-		if mode == modeDir {
+		if mode == gitview.ModeDir {
 			key += "/"
 		}
 		if mode == 0 || entry.ID == (wire.GitID{}) || !isSafeName(entry.Name, mode) || names[entry.Name] || key <= previous {
@@ -65,8 +65,8 @@ func plainMode(mode uint32) uint32 {
 	const kind, regular = 0o170000, 0o100000
 	switch mode &^ 0o7777 {
 	case regular:
-		return [2]uint32{modeFile, modeExecutable}[mode>>6&1]
-	case modeDir, modeSymlink, modeGitlink:
+		return [2]uint32{gitview.ModeFile, gitview.ModeExecutable}[mode>>6&1]
+	case gitview.ModeDir, gitview.ModeSymlink, gitview.ModeGitlink:
 		return mode & kind
 	}
 	return 0
@@ -79,9 +79,9 @@ func isSafeName(name string, mode uint32) bool {
 		return false
 	}
 	node := &listing.Node{Name: name, Kind: listing.File}
-	if mode == modeDir || mode == modeGitlink {
+	if mode == gitview.ModeDir || mode == gitview.ModeGitlink {
 		node.Kind = listing.Dir
-	} else if mode == modeSymlink && name != ".gitignore" && name != attributesFile && name != ".mailmap" { // of these it only warns
+	} else if mode == gitview.ModeSymlink && name != ".gitignore" && name != attributesFile && name != ".mailmap" { // of these it only warns
 		node.Kind = listing.Symlink
 	}
 	return gitview.Shows(node)
