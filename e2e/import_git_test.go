@@ -254,6 +254,18 @@ func TestImportAfterAPurgeBringsNothingBack(t *testing.T) {
 	w.exported().wantOutput("git fsck --strict --no-dangling; cat f; git rev-list --count HEAD; git cat-file --batch-all-objects --batch | grep -ac LEAK || true", "2\n3\n0")
 }
 
+// A tag gives a merged commit a checkpoint of its own, so two saves have brought that commit.
+func TestPurgeOfACommitThatWasImportedTwice(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	origin, m := w.origin(`git lfs track '*.bin'; echo LEAK >key; ci one; git checkout -qb side; echo LEAK2 >key; echo LEAK3 >key.bin; echo kept >b.bin; ci two
+		git tag inner; git rm -q b.bin; ci three; git checkout -q main; git merge -q --no-ff --no-edit side`), w.machine("")
+	m.importExits(exitDone, origin.dir)
+	m.sh("cairn purge --yes key; cairn purge --yes key.bin")
+	w.exported().wantOutput(`git fsck --strict --no-dangling; git merge-base --is-ancestor inner main; git checkout -q inner; ls; cat b.bin
+		git -C ../shop.git cat-file --batch-all-objects --batch | cat - ../shop.git/lfs/objects/*/*/* | grep -ac LEAK || true`, "b.bin\nkept\n0")
+}
+
 func TestImportCostsOneWriteForEachCommit(t *testing.T) {
 	t.Parallel()
 	const commits = 300

@@ -96,6 +96,11 @@ func (p *Purge) Rewrite(ctx context.Context, save *wslog.Save, commits map[wire.
 	if err := p.reach(ctx, save.Checkpoint); err != nil {
 		return err
 	}
+	if _, changed := commits[save.Checkpoint.Commit]; changed {
+		// An earlier save brought this commit, and has its replacement. The pack only repeats the old one.
+		save.Pushed, save.Large = nil, nil
+		return nil
+	}
 	added, err := p.added(save.Checkpoint.Commit)
 	if err != nil {
 		return err
