@@ -18,7 +18,7 @@ import (
 // tests, and checks what each command makes of a damaged object.
 func TestDamageToEachObject(t *testing.T) {
 	t.Parallel()
-	sound, manifest, random := frozenStore(t), frozenManifest(t), rand.New(rand.NewPCG(1, 1))
+	sound, manifest, random := frozenStore(t), frozenManifest(t, frozenDir), rand.New(rand.NewPCG(1, 1))
 	newest := entryName(stateOf(t, sound).Last)
 	for _, name := range sound.names("") {
 		data := sound.objects[name]

@@ -35,10 +35,10 @@ func frozenStore(t *testing.T) *memStore {
 	return bucket
 }
 
-// frozenManifest returns what each ref of the frozen store held, as Tree.String gave it.
-func frozenManifest(t *testing.T) map[string]string {
+// frozenManifest returns what each ref of a frozen store held, as Tree.String gave it.
+func frozenManifest(t *testing.T, dir string) map[string]string {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join(frozenDir, "manifest"))
+	text, err := os.ReadFile(filepath.Join(dir, "manifest"))
 	must(t, err)
 	trees := map[string]string{}
 	for _, section := range strings.Split(string(text), "# ")[1:] {
@@ -46,6 +46,13 @@ func frozenManifest(t *testing.T) map[string]string {
 		trees[ref] = tree
 	}
 	return trees
+}
+
+func manifestText(trees map[string]string) (text string) {
+	for _, ref := range slices.Sorted(maps.Keys(trees)) {
+		text += "# " + ref + "\n" + trees[ref]
+	}
+	return text
 }
 
 // thaw restores a ref whatever platform it was saved on.
@@ -59,7 +66,7 @@ func TestFrozenStore(t *testing.T) {
 	if *regenerate {
 		freeze(t)
 	}
-	bucket, manifest := frozenStore(t), frozenManifest(t)
+	bucket, manifest := frozenStore(t), frozenManifest(t, frozenDir)
 	state := stateOf(t, bucket)
 	if state.Base == 1 || state.Last == state.Base || len(state.Pages) == 0 || len(state.Rescued()) != 1 || len(state.Names) != 2 ||
 		len(state.Tags) != 2 || !slices.ContainsFunc(state.Recent, func(row wslog.Checkpoint) bool { return row.Merged != 0 }) ||
@@ -98,11 +105,17 @@ func TestFrozenStore(t *testing.T) {
 	wantSound(t, bucket, parent.Number)
 }
 
+// neutralDir returns a directory whose name says nothing of this machine, as each save records its root.
+func neutralDir(t *testing.T) string {
+	const dir = "/tmp/cairn-format1"
+	must(t, os.Mkdir(dir, 0o755))
+	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
+	return dir
+}
+
 // freeze writes the frozen store and its manifest.
 func freeze(t *testing.T) {
-	const neutral = "/tmp/cairn-format1" // each save records its root
-	must(t, os.Mkdir(neutral, 0o755))
-	t.Cleanup(func() { must(t, os.RemoveAll(neutral)) })
+	neutral := neutralDir(t)
 	bucket, manifest := newMemStore(), map[string]string{}
 	podIn := func(name string) *pod {
 		must(t, os.Mkdir(filepath.Join(neutral, name), 0o755))
@@ -170,10 +183,7 @@ func freeze(t *testing.T) {
 	save(p, CheckpointOptions{Turn: "last"}, treetest.Files{"turn": "last\n"})
 	save(p, CheckpointOptions{Turn: "last"}, treetest.Files{"turn": "autosaved\n"})
 
-	files := treetest.Files{}
-	for _, ref := range slices.Sorted(maps.Keys(manifest)) {
-		files["manifest"] += "# " + ref + "\n" + manifest[ref]
-	}
+	files := treetest.Files{"manifest": manifestText(manifest)}
 	for name, data := range bucket.objects {
 		files["store/"+name] = string(data)
 	}
