@@ -3,7 +3,6 @@ package cairn
 import (
 	"context"
 	"errors"
-	"runtime/debug"
 
 	"github.com/cairn-workspaces/cairn/internal/importer"
 	"github.com/cairn-workspaces/cairn/internal/wslog"
@@ -20,12 +19,7 @@ func (p *Pod) importer(w *Workspace, options ImportOptions) func(context.Context
 			return err
 		}
 		job.podMode = func() wslog.Mode { return p.firstMode(ctx, w) }
-		// A pod's collector lets the heap double, which suits what mostly waits.
-		const growth = 20
-		usual := debug.SetGCPercent(growth)
 		result, err := job.run(ctx)
-		debug.FreeOSMemory()
-		debug.SetGCPercent(usual)
 		if errors.Is(err, importer.ErrNoProject) {
 			p.log.Info("there is nothing to import", "from", job.from.address)
 			return job.from.checkMounted()

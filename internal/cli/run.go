@@ -118,7 +118,6 @@ func (r *runner) start(ctx context.Context, w *cairn.Workspace, command []string
 	if r.Lazy || r.Ready == cairn.ReadySource { // no answer to a mount or a turn is to wait for a thread
 		oversubscribe()
 	}
-	settle()
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	go keepUp(running, w)

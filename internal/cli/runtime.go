@@ -9,7 +9,7 @@ import (
 // ballast is never touched, so it takes no memory. It only counts as live heap.
 var ballast []byte
 
-// tuneCollector suits the garbage collector to a short process whose heap is mostly
+// tuneCollector suits the garbage collector to a process whose heap is mostly
 // a listing that lives to the end. The heap may grow by an eighth and about 32 MiB, so an
 // ordinary turn needs no collection, and a large one stays close to what is live.
 // It takes a millisecond, which a command that goes to a pod is spared.
@@ -25,14 +25,6 @@ func tuneCollector() {
 func oversubscribe() {
 	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 2)
-	}
-}
-
-// settle undoes tuneCollector for a process that stays, and mostly waits.
-func settle() {
-	if ballast != nil {
-		ballast = nil
-		debug.SetGCPercent(100)
 	}
 }
 
