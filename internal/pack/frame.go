@@ -47,7 +47,7 @@ var (
 
 func encoderAt(level zstd.EncoderLevel) func() *zstd.Encoder {
 	return sync.OnceValue(func() *zstd.Encoder {
-		return must(zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithWindowSize(2*blockTarget), zstd.WithEncoderConcurrency(Workers())))
+		return must(zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithWindowSize(blockTarget), zstd.WithEncoderConcurrency(Workers())))
 	})
 }
 

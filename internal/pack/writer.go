@@ -13,6 +13,8 @@ import (
 
 const (
 	blockTarget = 1 << 20
+	// textTarget is for source text, of which a diff or a rollback needs a file here and there.
+	textTarget = 256 << 10
 	// packTarget keeps a pack to one plain PUT, and to one range of a cold start.
 	packTarget = 8 << 20
 	// MaxInline is the most that one Writer leaves for a log entry to carry.
@@ -115,11 +117,11 @@ func (w *Writer) Lane() *Lane {
 // Put stores content that has the given hash, unless it is known already. With
 // cached, its block also goes to the local cache.
 func (l *Lane) Put(class Class, cached bool, hash wire.Hash, content []byte) (Piece, error) {
-	open := &l.open[class][0]
+	open, target := &l.open[class][0], blockTarget
 	if cached {
-		open = &l.open[class][1]
+		open, target = &l.open[class][1], textTarget
 	}
-	if len(open.content)+len(content) > blockTarget {
+	if len(open.content)+len(content) > target {
 		l.flush(class, cached, open)
 	}
 	if open.place == nil {

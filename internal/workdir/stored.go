@@ -17,7 +17,8 @@ import (
 
 // What a Fleet keeps in memory.
 const (
-	cachedBytes      = 64 << 20
+	cachedBytes      = 48 << 20
+	cachedEntries    = 16 << 20
 	cachedPaths      = 600_000
 	cachedWorkspaces = 1500
 )
@@ -41,6 +42,7 @@ func (f *Fleet) Workspace(name string) *Stored {
 			return isEntry || strings.Contains(name, "/packs/")
 		})
 		f.trees, f.workspaces = wslog.NewTrees(cachedPaths), lru.New[string, *Stored](cachedWorkspaces)
+		f.trees.KeepEntries(cachedEntries)
 	})
 	if s, found := f.workspaces.Get(name); found {
 		return s

@@ -82,6 +82,8 @@ type Entry struct {
 	Size    int    `json:"-"`
 	// Rewritten is the entry of the collection that it was read from, if any.
 	Rewritten uint64 `json:"-"`
+
+	bodySize int // if it was read
 }
 
 // Save moves a branch to a new listing.
@@ -291,7 +293,7 @@ func (e *Entry) readBody(body []byte) error {
 	if err := decodeJSON(d.Bytes(maxDescription), e); err != nil {
 		return wire.Corruptf("entry %d does not parse: %w", e.Number, err)
 	}
-	e.Records = body[len(body)-d.Left():]
+	e.Records, e.bodySize = body[len(body)-d.Left():], len(body)
 	if problem := e.problem(); problem != "" {
 		return wire.Corruptf("entry %d %s", e.Number, problem)
 	}

@@ -113,6 +113,10 @@ func (l *Log) stored(ctx context.Context, number uint64) (*Entry, error) {
 	if entry, known := l.entries.Load(number); known {
 		return entry.(*Entry), nil
 	}
+	if kept, found := l.Trees.entry(l.Workspace, number); found {
+		l.remember(kept.Entry, kept.data)
+		return kept.Entry, nil
+	}
 	entry, data, err := l.Read(ctx, number)
 	if err == nil && entry.Stub {
 		err = l.Damaged(pack.Object{Entry: number}, errStub)
@@ -121,6 +125,7 @@ func (l *Log) stored(ctx context.Context, number uint64) (*Entry, error) {
 		return nil, err
 	}
 	l.remember(entry, data)
+	l.Trees.keepEntry(l.Workspace, entry, data)
 	return entry, nil
 }
 

@@ -20,6 +20,17 @@ type Trees struct {
 	mostCost int64
 	chains   *lru.Cache[chainKey, *sync.Map] // of entry numbers, to their listings
 	shards   *lru.Cache[shardKey, []listing.Change]
+	entries  *lru.Cache[entryKey, keptEntry] // may be nil
+}
+
+type entryKey struct {
+	workspace string
+	number    uint64
+}
+
+type keptEntry struct {
+	*Entry
+	data []byte
 }
 
 // chainKey is the first entry of a chain. The listings of one chain share most of their nodes.
@@ -45,8 +56,29 @@ func NewTrees(paths int64) *Trees {
 	}
 }
 
+// KeepEntries adds that many bytes of room for entries as they were stored, which spares each
+// read of a save the decoding of its chain.
+func (t *Trees) KeepEntries(bytes int64) { t.entries = lru.New[entryKey, keptEntry](bytes) }
+
+func (t *Trees) entry(workspace string, number uint64) (_ keptEntry, found bool) {
+	if t == nil || t.entries == nil {
+		return keptEntry{}, false
+	}
+	return t.entries.Get(entryKey{workspace, number})
+}
+
+func (t *Trees) keepEntry(workspace string, entry *Entry, data []byte) {
+	const overhead, heaviest = 1000, 4 << 20
+	if weight := cap(data) + 3*entry.bodySize + overhead; t != nil && t.entries != nil && weight <= heaviest {
+		t.entries.Put(entryKey{workspace, entry.Number}, keptEntry{entry, data}, int64(weight))
+	}
+}
+
 // Forget drops what is kept of a workspace.
 func (t *Trees) Forget(workspace string) {
+	if t.entries != nil {
+		t.entries.Drop(func(key entryKey) bool { return key.workspace == workspace })
+	}
 	t.chains.Drop(func(key chainKey) bool { return key.workspace == workspace })
 	t.shards.Drop(func(key shardKey) bool { return key.workspace == workspace })
 }
