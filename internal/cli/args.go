@@ -44,9 +44,11 @@ func refsThenPaths(most int, refs, paths *[]string) cobra.PositionalArgs {
 	}
 }
 
+const addClassesHelp = "add these `CLASSES` to source: deps, state, or deps,state"
+
 // addWithFlag adds --with, which takes classes by commas or by repeating it.
 func addWithFlag(command *cobra.Command, classes *[]cairn.Class, choices, help string) {
-	command.Flags().Func("with", "`"+choices+"`: "+help, func(list string) error {
+	command.Flags().Func("with", help, func(list string) error {
 		for class := range strings.SplitSeq(list, ",") {
 			*classes = append(*classes, cairn.Class(strings.TrimSpace(class)))
 		}

@@ -75,7 +75,7 @@ func (a *app) printCheckpointResult(w *cairn.Workspace, result *cairn.Checkpoint
 		a.printf("No new checkpoint; the directory is saved as of %s on %s\n", title, result.Branch)
 	}
 	if result.Created && result.Number == 1 && a.paint.terminal {
-		a.printf("To bring it back: %s\n", restoreCommand(w.Store(), result.Workspace))
+		a.printf("To bring it back: %s\n", restoreCommand(w.Location(), w.Store(), result.Workspace))
 	}
 	if len(result.Problems) > 1 {
 		a.printNotes("Not captured", result.Problems)
@@ -91,9 +91,17 @@ func (a *app) changeSummary(c cairn.Checkpoint) string {
 		a.paint.green(fmt.Sprintf("+%d", c.Additions)), a.paint.red(fmt.Sprintf("-%d", c.Deletions)))
 }
 
-// restoreCommand returns a command that restores a workspace into a directory of its name.
-func restoreCommand(store, workspace string) string {
-	return fmt.Sprintf("cairn -C %s restore --store %s --workspace %[1]s", workspace, shellWord(store))
+// restoreCommand returns a command that restores a workspace into a directory of its name,
+// with the key that is in use here.
+func restoreCommand(here cairn.Location, store, workspace string) string {
+	command := fmt.Sprintf("cairn -C %s restore --store %s --workspace %[1]s", workspace, shellWord(store))
+	if here.KeyFile == "" {
+		return command
+	}
+	if command += " --key-file " + shellWord(here.KeyFile); here.AllowPlain {
+		command += " --allow-plain"
+	}
+	return command
 }
 
 // shellWord quotes text so that a shell takes it as one word.

@@ -16,10 +16,12 @@ import (
 // forCohort gives a command the flags that pick a cohort, and has it run through a server if any is set.
 func (a *app) forCohort(command *cobra.Command, cohort *fleet.Cohort, run func(context.Context, []string) error) {
 	flags, forOne := command.Flags(), command.RunE
-	flags.StringSliceVar(&cohort.Workspaces, "workspaces", nil, "act on these `NAMES`, through the server")
-	flags.StringToStringVar(&cohort.Labels, "label", nil, "or on those that have the label `NAME=VALUE`")
-	flags.StringVar((*string)(&cohort.From), "from", "", "or on those that are in `MODE`")
-	flags.BoolVar(&cohort.All, "all", false, "or on all")
+	flags.StringSliceVar(&cohort.Workspaces, "workspaces", nil, "cohort: the workspaces with these `NAMES`")
+	flags.StringToStringVar(&cohort.Labels, "label", nil, "cohort: the workspaces that have the label `NAME=VALUE`")
+	flags.StringVar((*string)(&cohort.From), "from", "", "cohort: the workspaces that are in `MODE`")
+	flags.BoolVar(&cohort.All, "all", false, "cohort: every workspace")
+	flags.Lookup("label").DefValue = "" // or help shows "[]"
+	command.Long += "\n\nGiven a cohort, it acts through the server on the workspaces that match each such flag."
 	a.addServerFlags(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if flags.Changed("workspaces") || flags.Changed("label") || flags.Changed("from") || flags.Changed("all") {

@@ -59,7 +59,7 @@ func (a *app) export() *cobra.Command {
 	command.Flags().StringVarP(&output, "output", "o", toStdout, "the `FILE` to write")
 	command.Flags().StringVar((*string)(&options.Format), "format", "", "tar, tar.gz or zip (default: by the file's ending, or tar)")
 	_ = command.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"tar", "tar.gz", "zip"}, cobra.ShellCompDirectiveNoFileComp))
-	addWithFlag(command, &options.With, "deps,state", "add these classes to source")
+	addWithFlag(command, &options.With, "deps,state", addClassesHelp)
 	command.Flags().StringVar(&gitDir, "git", "", "write the whole history as a bare git repository in `DIR`")
 	for _, other := range []string{"output", "format", "with"} {
 		command.MarkFlagsMutuallyExclusive("git", other)

@@ -25,14 +25,14 @@ and the store copies the content itself.`,
 				return err
 			}
 			return a.present(result, nil, func() {
-				a.printf("Forked checkpoint %d as workspace %s. To start from it:\n  %s\n", result.From, a.paint.bold(result.Workspace), restoreCommand(result.Store, result.Workspace))
+				a.printf("Forked checkpoint %d as workspace %s. To start from it:\n  %s\n", result.From, a.paint.bold(result.Workspace), restoreCommand(w.Location(), result.Store, result.Workspace))
 				if result.SourceOnly {
 					a.warn("retention has kept only the source of that checkpoint, so the fork has no dependencies; install them")
 				}
 			})
 		}),
 	}
-	addWithFlag(command, &options.With, "state", "give it ignored files, secrets and .git too")
+	addWithFlag(command, &options.With, "state", "with `state`, give it ignored files, secrets and .git too")
 	command.Flags().StringVar(&a.options.Author, "author", "", authorHelp)
 	return command
 }

@@ -46,13 +46,13 @@ A server, and a store that is a directory, collect by themselves.`,
 }
 
 func (a *app) printGC(result *cairn.GCResult) {
-	thinned, removed := "thinned", "removed"
+	whole, swept := "thinned %s and %s, repacked %s, and removed %s", "removed %s"
 	if result.DryRun {
-		thinned, removed = "would thin", "would remove"
+		whole, swept = "would thin %s and %s, repack %s, and remove %s", "would remove %s"
 	}
-	text := fmt.Sprintf("%s %s", removed, size(result.Removed.Bytes))
+	text := fmt.Sprintf(swept, size(result.Removed.Bytes))
 	if result.Collected {
-		text = fmt.Sprintf("%s %s and %s, and %s", thinned, counted(result.ThinnedCheckpoints, "checkpoint"), counted(result.DroppedAutosaves, "autosave"), text)
+		text = fmt.Sprintf(whole, counted(result.ThinnedCheckpoints, "checkpoint"), counted(result.DroppedAutosaves, "autosave"), size(result.BytesRepacked), size(result.Removed.Bytes))
 	}
 	if result.Waiting.Objects > 0 {
 		text += fmt.Sprintf("; %s more can go after the grace period", size(result.Waiting.Bytes))

@@ -58,7 +58,7 @@ Only a repository at a URL needs git.`,
 	flags.StringVar(&options.Project, "project", "", "the project's `NAME` in the layout (default: the workspace's)")
 	flags.StringVar(&options.Branch, "branch", "", "the `BRANCH` that is the main line (default: HEAD)")
 	flags.StringVar(&options.Platform, "platform", "", "the `OS/ARCH[/LIBC]` of the dependencies (default: this machine's)")
-	flags.Var((*bytesFlag)(&options.MaxUnpacked), "max-unpacked", "the most that one tarball may unpack to; 0 is 1 GiB and 100 times its size")
+	flags.Var((*bytesFlag)(&options.MaxUnpacked), "max-unpacked", "the most that one tarball may unpack to (default: 1 GiB plus 100 times its size)")
 	flags.StringVar(&a.options.Author, "author", "", authorHelp)
 	return command
 }
@@ -74,10 +74,14 @@ func (a *app) importOne(ctx context.Context, store *cairn.Store, options cairn.I
 	if result == nil {
 		return err
 	}
+	imported, unnamed := store.Workspace(result.Workspace)
+	if unnamed != nil {
+		return cmp.Or(err, unnamed)
+	}
 	report := struct {
 		*cairn.ImportResult
 		RestoreCommand string `json:"restore_command"`
-	}{result, restoreCommand(result.Store, result.Workspace)}
+	}{result, restoreCommand(imported.Location(), result.Store, result.Workspace)}
 	return a.present(report, err, func() {
 		a.printImported(*result)
 		if result.Checkpoints > 0 {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -39,6 +40,7 @@ func (a *app) generateKey() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			defer a.warnIfInWorkspace(string(file.Path))
 			return a.present(file, nil, func() {
 				a.printf("Wrote a key to %s. Its public key is\n  %s\n", file.Path, file.Recipients[0])
 				a.printf("Back the file up: nothing else opens what it encrypts. To use it:\n  export CAIRN_KEY_FILE=%s\n", shellWord(string(file.Path)))
@@ -47,6 +49,18 @@ func (a *app) generateKey() *cobra.Command {
 	}
 	command.Flags().BoolVar(&postQuantum, "post-quantum", false, "make an ML-KEM-768 and X25519 key, which older versions of age cannot use")
 	return command
+}
+
+// warnIfInWorkspace speaks up before a save takes a secret key for source.
+func (a *app) warnIfInWorkspace(keyFile string) {
+	here, err := cairn.Locate(a.dir, a.options)
+	if err != nil || here.Workspace == "" {
+		return
+	}
+	dir, _ := filepath.EvalSymlinks(filepath.Dir(keyFile)) // as the root's are
+	if rest, err := filepath.Rel(here.Root, dir); err == nil && filepath.IsLocal(rest) {
+		a.warn(fmt.Sprintf("the key is inside workspace %s, whose next save would store it; move it out of %s", here.Workspace, here.Root))
+	}
 }
 
 func (a *app) publicKey() *cobra.Command {

@@ -31,7 +31,7 @@ func (a *app) ls() *cobra.Command {
 			return a.present(files, nil, func() { a.printFiles(files, long) })
 		}),
 	}
-	addWithFlag(command, &with, "deps,state", "add these classes to source")
+	addWithFlag(command, &with, "deps,state", addClassesHelp)
 	command.Flags().BoolVarP(&all, "all", "a", false, "list every class")
 	command.Flags().BoolVarP(&long, "long", "l", false, "show mode, class, size and time")
 	return command

@@ -90,7 +90,8 @@ func (a *app) root() *cobra.Command {
 brings the same bytes back on any machine.
 
 A REF is a checkpoint's number or name, a commit id or the start of one, a tag,
-a branch, or HEAD. REF~N goes back N checkpoints.
+a branch, or HEAD. REF~N goes back N checkpoints. A duration is such as 30s,
+90m, 12h or 7d.
 
 Exit codes: 0 done and durable, 1 failed, 2 wrong usage, 3 saved but for some
 paths, 4 saved on a rescued branch, 5 captured but not yet in the store.`,
@@ -109,7 +110,7 @@ paths, 4 saved on a rescued branch, 5 captured but not yet in the store.`,
 	root.Flags().BoolVarP(&version, "version", "v", false, "print the version")
 	flags := root.PersistentFlags()
 	flags.StringVarP(&a.dir, "directory", "C", ".", "act as if started in `DIR`")
-	flags.StringVar(&a.options.Store, "store", "", "a directory, a bucket (s3://, gs:// or az://), or a server (CAIRN_STORE)")
+	flags.StringVar(&a.options.Store, "store", "", "the `STORE`: a directory, a bucket (s3://, gs:// or az://), or a server (CAIRN_STORE)")
 	flags.StringVarP(&a.options.Workspace, "workspace", "w", "", "the workspace's `NAME` (CAIRN_WORKSPACE)")
 	flags.StringVar(&a.options.Home, "home", "", "the `DIR` for local state (CAIRN_HOME)")
 	flags.StringVar(&a.options.FallbackStore, "fallback-store", "", "the `STORE` for archives (CAIRN_FALLBACK_STORE)")

@@ -30,7 +30,7 @@ stays. If the move is interrupted, run it again.`,
 			report := struct {
 				*cairn.MoveResult
 				RestoreCommand string `json:"restore_command"`
-			}{result, restoreCommand(result.Store, result.Workspace)}
+			}{result, restoreCommand(w.Location(), result.Store, result.Workspace)}
 			return a.present(report, nil, func() {
 				a.printf("Copied %s (%s) to %s. To restore it there:\n  %s\n", counted(result.Checkpoints, "checkpoint"), size(result.BytesCopied), printable(result.Store), report.RestoreCommand)
 				if result.Followed && os.Getenv("CAIRN_STORE") != "" {

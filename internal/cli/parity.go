@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -11,7 +10,7 @@ import (
 )
 
 func (a *app) parity() *cobra.Command {
-	var window time.Duration
+	window := cairn.DefaultParityWindow
 	command := &cobra.Command{
 		Use:   "parity",
 		Short: "Compare the newest archive with the log",
@@ -28,7 +27,7 @@ than one checkpoint, or if the mode wants an archive that is not there.`,
 			return a.present(result, err, func() { a.printParity(result) })
 		}),
 	}
-	command.Flags().DurationVar(&window, "since", cairn.DefaultParityWindow, "count the checkpoints of this long")
+	command.Flags().Var((*positiveSpan)(&window), "since", "count the checkpoints of this long")
 	var cohort fleet.Cohort
 	a.forCohort(command, &cohort, func(ctx context.Context, _ []string) error { return a.cohortParity(ctx, cohort, window) })
 	return command

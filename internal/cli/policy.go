@@ -2,10 +2,7 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"math"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -13,8 +10,6 @@ import (
 
 	"github.com/cairn-workspaces/cairn"
 )
-
-const day = 24 * time.Hour
 
 func (a *app) policy() *cobra.Command {
 	var keepAll, keepDaily span
@@ -71,30 +66,3 @@ func (a *app) printPolicy(result *cairn.PolicyResult) {
 		a.printf("purged, and never saved: %s\n", path)
 	}
 }
-
-// span is a flag for a length of time, which may be in days.
-type span time.Duration
-
-func (s *span) Set(text string) error {
-	length, err := time.ParseDuration(text)
-	if count, inDays := strings.CutSuffix(text, "d"); inDays {
-		var days uint64
-		days, err = strconv.ParseUint(count, 10, 16)
-		length = time.Duration(days) * day
-	}
-	if *s = span(length); err != nil || length < 0 {
-		return errors.New("it is not a length of time, such as 0, 90m, 12h or 7d")
-	}
-	return nil
-}
-
-func (s *span) String() string {
-	if length := time.Duration(*s); length%day != 0 {
-		return length.String()
-	} else if length > 0 {
-		return strconv.Itoa(int(length/day)) + "d"
-	}
-	return "0"
-}
-
-func (*span) Type() string { return "duration" }

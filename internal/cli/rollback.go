@@ -37,7 +37,7 @@ func (a *app) change(command *cobra.Command, done string, run func(context.Conte
 	flags.StringVarP(&options.Message, "message", "m", "", "describe the new checkpoint")
 	flags.StringVar(&a.options.Author, "author", "", authorHelp)
 	if command.Name() != "merge" {
-		addWithFlag(command, &options.With, "state", "bring back ignored files and databases too")
+		addWithFlag(command, &options.With, "state", "with `state`, bring back ignored files and databases too")
 	}
 	if command.Name() != "rollback" {
 		flags.StringVar((*string)(&options.Prefer), "prefer", "", "settle conflicts for `SIDE`: ours or theirs")

@@ -32,8 +32,9 @@ save every change. With CMD, run it once the directory is ready, and end with it
 code. Without, run beside the agent until SIGTERM. Either way a last checkpoint and an
 archive follow.
 
-While it is live, other cairn commands in the directory go through it. Each of its own
-flags can be set by a variable too: --stop-timeout by CAIRN_STOP_TIMEOUT, and so on.`,
+While it is live, the commands that save, restore or read the directory's history go
+through it. Each of its own flags can be set by a variable too: --stop-timeout by
+CAIRN_STOP_TIMEOUT, and so on.`,
 		Example: `  cairn run -- claude
   cairn run --lazy -- npm run dev
   CAIRN_TOKEN=… cairn -C /app run --listen 0.0.0.0:7474 --template /opt/starter`,
@@ -68,16 +69,16 @@ flags can be set by a variable too: --stop-timeout by CAIRN_STOP_TIMEOUT, and so
 	flags.BoolVar(&r.Lazy, "lazy", false, "be ready before dependencies are on the disk, and show them through FUSE until then")
 	flags.BoolVar(&r.ForeignDeps, "foreign-deps", false, foreignDepsHelp)
 	flags.BoolVar(&r.SkipArchives, "skip-archives", false, skipArchivesHelp)
-	flags.DurationVar(&r.Autosave, "autosave", r.Autosave, "save a change within this time")
-	flags.DurationVar(&r.AutosaveState, "autosave-state", r.AutosaveState, "the same, if only state changed")
+	flags.Var((*positiveSpan)(&r.Autosave), "autosave", "save a change within this time")
+	flags.Var((*positiveSpan)(&r.AutosaveState), "autosave-state", "save a change to state alone within this time")
 	flags.BoolVar(&r.Poll, "poll", false, "scan for changes instead of using inotify")
 	flags.IntVar(&r.DegradeAfter, "degrade-after", r.DegradeAfter, "be degraded after `N` failed attempts in a row")
-	flags.DurationVar(&r.Patience, "patience", r.Patience, "how long a turn waits for a silent store")
-	flags.DurationVar(&r.Retry, "retry", r.Retry, "the longest pause between attempts in an outage")
-	flags.DurationVar(&r.Handover, "handover", r.Handover, "how long to look out for the last save of the pod before")
-	flags.DurationVar(&r.StopTimeout, "stop-timeout", r.StopTimeout, "how long CMD and calls in flight get after SIGTERM")
-	flags.DurationVar(&r.SaveBudget, "save-budget", r.SaveBudget, "the time for the last checkpoint")
-	flags.DurationVar(&r.ArchiveBudget, "archive-budget", r.ArchiveBudget, "the time for the last archive")
+	flags.Var((*positiveSpan)(&r.Patience), "patience", "how long a turn waits for a silent store")
+	flags.Var((*positiveSpan)(&r.Retry), "retry", "the longest pause between attempts in an outage")
+	flags.Var((*positiveSpan)(&r.Handover), "handover", "how long to look out for the last save of the pod before")
+	flags.Var((*positiveSpan)(&r.StopTimeout), "stop-timeout", "how long CMD and calls in flight get after SIGTERM")
+	flags.Var((*positiveSpan)(&r.SaveBudget), "save-budget", "the time for the last checkpoint")
+	flags.Var((*positiveSpan)(&r.ArchiveBudget), "archive-budget", "the time for the last archive")
 	flags.StringVar(&r.AfterRollback, "after-rollback", "", "run this shell `COMMAND` after a rollback, revert or merge")
 	flags.StringVar(&r.SnapshotsDir, "snapshots-dir", "", "the `DIR` for build snapshots (default: .snapshots beside the directory)")
 	flags.BoolVar(&becomes, daemon.BecomeFlag, false, "")

@@ -63,7 +63,7 @@ Each of its own flags can be set by a variable too: --db by CAIRN_DB, and so on.
 	flags.StringVar(&s.db, "db", "", "the catalog: a postgres:// `URL`, or a SQLite file (default: one under the XDG data home)")
 	flags.StringVar(&s.PublicURL, "public-url", "", "the `URL` that clients use, if a proxy hides it")
 	flags.StringVar(&s.TLSCert, "tls-cert", "", "serve TLS with the certificates in `FILE`")
-	flags.StringVar(&s.TLSKey, "tls-key", "", "and the key in `FILE`")
+	flags.StringVar(&s.TLSKey, "tls-key", "", "the `FILE` with the key for --tls-cert")
 	flags.BoolVar(&s.NoLinks, "no-links", false, "pass all bytes through the server, for clients that cannot reach the bucket")
 	flags.StringVar(&s.CacheDir, "cache-dir", "", "the `DIR` for the git cache (default: in CAIRN_HOME)")
 	flags.Var((*bytesFlag)(&s.CacheBytes), "cache-size", "the bound on the git cache")
@@ -71,7 +71,7 @@ Each of its own flags can be set by a variable too: --db by CAIRN_DB, and so on.
 	flags.Var((*bytesFlag)(&s.MaxUpload), "max-upload", "the largest LFS object or archive")
 	flags.IntVar(&s.GitProcesses, "git-processes", s.GitProcesses, "serve `N` clones, fetches and pushes at once")
 	flags.IntVar(&s.Rate, "rate", s.Rate, "let each token make `N` requests a second")
-	flags.DurationVar(&s.StopTimeout, "stop-timeout", s.StopTimeout, "how long requests in flight get after SIGTERM")
+	flags.Var((*positiveSpan)(&s.StopTimeout), "stop-timeout", "how long requests in flight get after SIGTERM")
 	flags.Var(&s.collectEvery, "gc-every", "collect a workspace this long after it has changed; 0 is never")
 	s.addLogFlags(flags, "info")
 	return command

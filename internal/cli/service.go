@@ -7,7 +7,6 @@ import (
 	"os"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 )
 
@@ -21,22 +20,10 @@ func completeFlags(flags *pflag.FlagSet) (err error) {
 			err = usagef("%s is %q, and must be like %s", variable, value, flag.DefValue)
 		}
 		value, kind := flag.Value.String(), flag.Value.Type()
-		if err == nil && (kind == "duration" || kind == "int" || kind == "size") && (value == "0s" || value == "0" || value == "0 B" || value[0] == '-') {
+		if err == nil && (kind == "int" || kind == "size") && (value == "0" || value[0] == '-') {
 			err = usagef("--%s or %s is %s, and must be above zero", flag.Name, variable, value)
 		}
 	})
-	return err
-}
-
-// bytesFlag is a size such as 500MB.
-type bytesFlag int64
-
-func (b *bytesFlag) Type() string   { return "size" }
-func (b *bytesFlag) String() string { return size(int64(*b)) }
-
-func (b *bytesFlag) Set(text string) error {
-	bytes, err := humanize.ParseBytes(text)
-	*b = bytesFlag(min(bytes, 1<<62))
 	return err
 }
 

@@ -62,8 +62,9 @@ func (s *snapshots) addMakingFlags(command *cobra.Command) {
 	flags.StringVar(&s.making.Ref, "ref", "", "build from a checkpoint or tag, instead of the directory")
 	flags.BoolVar(&s.making.All, "all", false, "the whole tree, as cp -a would copy it")
 	flags.StringVarP(&s.making.Dockerfile, "dockerfile", "f", "", "the Dockerfile's `PATH`, which is always kept (default Dockerfile)")
-	flags.DurationVar(&s.making.Timeout, "timeout", cairn.DefaultSnapshotTimeout, "how long source has to come to rest")
-	addWithFlag(command, &s.making.With, "deps,state", "add these classes to source")
+	s.making.Timeout = cairn.DefaultSnapshotTimeout
+	flags.Var((*span)(&s.making.Timeout), "timeout", "how long source has to come to rest")
+	addWithFlag(command, &s.making.With, "deps,state", addClassesHelp)
 	command.PreRunE = func(*cobra.Command, []string) error {
 		if flags.Changed("ref") && s.making.Ref == "" { // it would build the live directory instead
 			return usagef("--ref is empty; give it a ref, or leave it out")
@@ -200,6 +201,6 @@ func (s *snapshots) sweep() *cobra.Command {
 			})
 		},
 	}
-	command.Flags().DurationVar(&age, "older-than", age, "the `AGE` past which a snapshot goes, such as 90m")
+	command.Flags().Var((*span)(&age), "older-than", "the `AGE` past which a snapshot goes, such as 90m or 7d")
 	return command
 }

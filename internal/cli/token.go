@@ -30,7 +30,7 @@ func (a *app) token() *cobra.Command {
 
 func (a *app) createToken() *cobra.Command {
 	var scope, name string
-	var life time.Duration
+	life := access.DefaultLife
 	command := &cobra.Command{
 		Use:   "create --scope read|write|admin",
 		Short: "Make a token, with the server's secret",
@@ -40,7 +40,8 @@ no running server.
 
   read   source and its history, and git clone
   write  private content too, saving, rolling back and git push
-  admin  dropping branches, modes and, for all workspaces, tokens`,
+  admin  also modes, policies, keys, dropping branches, gc, purge, delete and,
+         for all workspaces, tokens`,
 		Example: "  cairn token create --scope write --workspace shop --name shop-pod",
 		Args:    arguments(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -62,7 +63,7 @@ no running server.
 	}
 	command.Flags().StringVar(&scope, "scope", "", "read, write or admin")
 	command.Flags().StringVar(&name, "name", "", "who holds it, for the audit log")
-	command.Flags().DurationVar(&life, "expires-in", access.DefaultLife, "how long it lasts")
+	command.Flags().Var((*positiveSpan)(&life), "expires-in", "how long it lasts, up to 366d")
 	_ = command.MarkFlagRequired("scope")
 	_ = command.RegisterFlagCompletionFunc("scope", cobra.FixedCompletions([]string{"read", "write", "admin"}, cobra.ShellCompDirectiveNoFileComp))
 	return command

@@ -45,7 +45,7 @@ is live. The browser is BROWSER, or else the system's.`,
 			return failure(a.runStudio(command.Context(), listen, !noOpen))
 		},
 	}
-	command.Flags().StringVar(&listen, "listen", "0", "listen at `[HOST:]PORT`; by default, any free port on loopback")
+	command.Flags().StringVar(&listen, "listen", "0", "listen at `[HOST:]PORT`; the host defaults to loopback, and 0 is any free port")
 	command.Flags().BoolVar(&noOpen, "no-open", false, "only print the link")
 	return command
 }

@@ -36,9 +36,6 @@ fetching them, or the pod has given up.`,
   cairn wait --timeout 30s`,
 		Args: arguments(0, 0),
 		RunE: func(command *cobra.Command, args []string) error {
-			if timeout < 0 {
-				return usagef("--timeout is %v, and must not be negative", timeout)
-			}
 			// A pod that is ready keeps the time itself, and says why. One that is still restoring does not answer.
 			ctx, cancel := within(command.Context(), 2*time.Second)
 			defer cancel()
@@ -46,6 +43,6 @@ fetching them, or the pod has given up.`,
 			return wait(command, args)
 		},
 	}
-	command.Flags().DurationVar(&timeout, "timeout", 0, "fail after this time (default: never)")
+	command.Flags().Var((*span)(&timeout), "timeout", "fail after this time (default: never)")
 	return command
 }
