@@ -212,3 +212,13 @@ func TestRulesThatGitCannotReadGiveAWarning(t *testing.T) {
 		}
 	}
 }
+
+func TestStatusDoesNotWarnOfASavedVirtualenv(t *testing.T) {
+	t.Parallel()
+	p := newPod(t, newMemStore())
+	p.save(treetest.Files{"f": "1", "env/pyvenv.cfg": "", "env/lib/a.py": ""})
+	status, err := p.Status(t.Context())
+	if err != nil || len(status.Private) > 0 || p.classes("main")["env/lib/a.py"] != Deps {
+		t.Errorf("status gave %+v, %v", status, err)
+	}
+}

@@ -132,7 +132,7 @@ var causes = []struct {
 // explain turns *err into an *Error. Every exported function defers it.
 func explain(err *error) {
 	if inner, done := errors.AsType[*Error](*err); done || *err == nil {
-		if done && inner.Message != (*err).Error() { // only an Error has a form in JSON
+		if _, bare := (*err).(*Error); done && !bare { //nolint:errorlint // only an Error has a form in JSON
 			*err = &Error{Code: inner.Code, Message: (*err).Error(), cause: *err}
 		}
 		return

@@ -43,6 +43,18 @@ func measureScale(ctx context.Context, l *lab, out *table) error {
 			fmt.Sprintf("%.2fx the %.3f s at 1x", slowdown, small[i].times.median().Seconds()),
 			verdict{fmt.Sprintf("at most %dx", l.scale), slowdown <= float64(l.scale)})
 	}
+	// A machine may itself write gigabytes more slowly than their first tenth.
+	var copies [2]timings
+	for i, dir := range []string{smallDir, largeDir} {
+		c, err := newCopier(ctx, l, dir)
+		if err == nil {
+			err = copies[i].add(c.timed(ctx, script(fmt.Sprintf("cp -a %q %[1]q-copy", dir))))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	out.add(label+": cp -a, time", copies[1], fmt.Sprintf("%.2fx the %.3f s at 1x", copies[1].over(copies[0]), copies[0].median().Seconds()), verdict{})
 	return nil
 }
 

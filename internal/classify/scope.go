@@ -88,7 +88,7 @@ func (s *Scope) Enter(name string, verdict Verdict, old *listing.Node, has func(
 		// What is not tracked in it has the class that the directory would have had.
 		sub.inherit = s.untracked(name, true, old, s.lookUp(name, true, old, false))
 	}
-	if class := sub.inherit.Class; (class == pack.Source || class == pack.State) && sub.inherit.Reason != GitDir &&
+	if class := sub.inherit.Class; (class == pack.Source || class == pack.State || sub.inherit.Reason == WasPrivate) && sub.inherit.Reason != GitDir &&
 		slices.ContainsFunc(environmentMarks[:], has) {
 		sub.inherit = Verdict{Class: pack.Deps, Reason: Dependency}
 		if verdict.Reason != Tracked && verdict.Reason != Released {
