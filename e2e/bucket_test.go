@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"net/http"
-	"strings"
 	"testing"
 
 	"github.com/cairn-workspaces/cairn/internal/store/s3test"
@@ -13,16 +12,6 @@ var (
 	serverError = s3test.Fault{Status: http.StatusInternalServerError, Code: "InternalError"}
 	denied      = s3test.Fault{Status: http.StatusForbidden, Code: "AccessDenied"}
 )
-
-// failing applies a fault to the requests whose path holds part.
-func failing(part string, fault s3test.Fault) s3test.Hook {
-	return func(r s3test.Request) s3test.Fault {
-		if strings.Contains(r.Path, part) {
-			return fault
-		}
-		return s3test.Fault{}
-	}
-}
 
 func TestTurnIsOnePutAndIdleIsNoRequest(t *testing.T) {
 	t.Parallel()

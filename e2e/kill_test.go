@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -37,22 +36,6 @@ func (k *killer) strike(p *process) bool {
 		wantEqual(p.t, "exit of a run that ended first: "+p.stderr.String(), p.wait(), exitDone)
 	}
 	return killed
-}
-
-// holdAt stalls the requests whose path holds part, and returns once one has come.
-func holdAt(proxy *s3test.Proxy, part string, fault s3test.Fault, start func()) {
-	arrived := make(chan struct{})
-	announce := sync.OnceFunc(func() { close(arrived) })
-	proxy.Reset(func(r s3test.Request) s3test.Fault {
-		if !strings.Contains(r.Path, part) {
-			return s3test.Fault{}
-		}
-		announce()
-		return fault
-	})
-	start()
-	<-arrived
-	proxy.Reset(nil)
 }
 
 // writeGeneration replaces, adds and removes paths of every kind.

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -233,23 +232,6 @@ func (w *world) withFallbackBucket() (primary string) {
 	must(w.t, err)
 	w.env = append(w.env, "CAIRN_FALLBACK_STORE=s3://"+bucket+"/spare")
 	return "/" + strings.Split(w.store, "/")[2] + "/"
-}
-
-// holding keeps back the writes whose path holds part. Arrived is closed by the first.
-func holding(t *testing.T, proxy *s3test.Proxy, part string) (arrived <-chan struct{}, release func()) {
-	first, released := make(chan struct{}), make(chan struct{})
-	arrive := sync.OnceFunc(func() { close(first) })
-	proxy.Reset(func(r s3test.Request) s3test.Fault {
-		if r.Method == http.MethodPut && strings.Contains(r.Path, part) {
-			arrive()
-			select {
-			case <-released:
-			case <-t.Context().Done():
-			}
-		}
-		return s3test.Fault{}
-	})
-	return first, func() { close(released) }
 }
 
 func messagesOf(log []checkpoint) (messages []string) {

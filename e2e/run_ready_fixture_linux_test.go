@@ -68,32 +68,17 @@ func (a *arriving) packsOfCheckpoint() (packs []string) {
 	return packs
 }
 
+func forPacks(packs ...[]string) requests {
+	return func(r s3test.Request) bool { return slices.Contains(slices.Concat(packs...), r.Path) }
+}
+
 // hold keeps back reads of some packs.
 func (a *arriving) hold(packs ...[]string) (release func()) {
-	released := make(chan struct{})
-	a.proxy.Reset(func(r s3test.Request) s3test.Fault {
-		if slices.Contains(slices.Concat(packs...), r.Path) {
-			select {
-			case <-released:
-			case <-a.t.Context().Done():
-			}
-		}
-		return s3test.Fault{}
-	})
-	return func() { close(released) }
+	return forPacks(packs...).hold(a.t, a.proxy)
 }
 
 func (a *arriving) fail(fault s3test.Fault, packs ...[]string) {
-	a.proxy.Reset(onPacks(fault, packs...))
-}
-
-func onPacks(fault s3test.Fault, packs ...[]string) s3test.Hook {
-	return func(r s3test.Request) s3test.Fault {
-		if slices.Contains(slices.Concat(packs...), r.Path) {
-			return fault
-		}
-		return s3test.Fault{}
-	}
+	a.proxy.Reset(forPacks(packs...).fail(fault))
 }
 
 var (

@@ -151,11 +151,11 @@ func TestFillFindsContentThatCollectionHasMoved(t *testing.T) {
 		a := newArriving(t)
 		m := a.early()
 		line := m.ownLine()
-		line.Reset(onPacks(outage, a.most))
+		line.Reset(forPacks(a.most).fail(outage))
 		m.pod(flag).awaitLog("dependencies wait for the store")
 		answer[any](a.origin.start("purge", "--yes", "node_modules/left/large"), exitDone)
 		a.origin.sh("rm -f node_modules/left/large")
-		line.Reset(onPacks(missing, a.most)) // as they are once their grace has ended
+		line.Reset(forPacks(a.most).fail(missing)) // as they are once their grace has ended
 		m.sh("cat node_modules/left/index.js || test " + flag + " != --lazy")
 		m.awaitDeps()
 		m.wantTree(a.origin.tree())

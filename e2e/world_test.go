@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/cairn-workspaces/cairn/internal/store/s3test"
+	"github.com/cairn-workspaces/cairn/internal/treetest"
 )
 
 const (
@@ -143,12 +144,7 @@ func (m *machine) wantOutput(script, want string) {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = treetest.Must
 
 func wantEqual[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()

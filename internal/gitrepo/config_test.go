@@ -5,6 +5,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/cairn-workspaces/cairn/internal/treetest"
 )
 
 func TestGlobal(t *testing.T) {
@@ -16,7 +18,7 @@ func TestGlobal(t *testing.T) {
 			t.Fatalf("%s: got %+v, want %+v", step, got, want)
 		}
 	}
-	writeFile(t, home+"/system", "[user]\nname = system\n[core]\nignoreCase")
+	treetest.WriteFile(t, home+"/system", "[user]\nname = system\n[core]\nignoreCase")
 	t.Setenv("GIT_CONFIG_SYSTEM", home+"/system")
 	check("defaults")
 
@@ -25,12 +27,12 @@ func TestGlobal(t *testing.T) {
 	check("system file")
 
 	t.Setenv("XDG_CONFIG_HOME", home+"/xdg")
-	writeFile(t, home+"/xdg/git/config", "[user]\nname = xdg\nemail = xdg")
-	writeFile(t, home+"/.gitconfig", "[user]\nname = home\n[core]\nexcludesFile = ~/ignore\nignorecase = 0")
+	treetest.WriteFile(t, home+"/xdg/git/config", "[user]\nname = xdg\nemail = xdg")
+	treetest.WriteFile(t, home+"/.gitconfig", "[user]\nname = home\n[core]\nexcludesFile = ~/ignore\nignorecase = 0")
 	want = Config{ExcludesFile: home + "/ignore", AttributesFile: home + "/xdg/git/attributes", UserName: "home", UserEmail: "xdg"}
 	check("user files")
 
-	writeFile(t, home+"/other", "[core]\nattributesFile =")
+	treetest.WriteFile(t, home+"/other", "[core]\nattributesFile =")
 	t.Setenv("GIT_CONFIG_GLOBAL", home+"/other")
 	want = Config{ExcludesFile: home + "/xdg/git/ignore", UserName: "system", IgnoreCase: true}
 	check("replaced user file")
@@ -43,7 +45,7 @@ func TestGlobal(t *testing.T) {
 
 func TestRelativeExcludesFile(t *testing.T) {
 	dir := initRepo(t, isolate(t)+"/r")
-	git(t, dir, "config", "core.excludesFile", "rules/ignore")
+	git(t, dir).Run("config", "core.excludesFile", "rules/ignore")
 	if got := Open(dir).Config.ExcludesFile; got != dir+"/rules/ignore" {
 		t.Errorf("got %s", got)
 	}
@@ -52,9 +54,9 @@ func TestRelativeExcludesFile(t *testing.T) {
 func TestIncludesAgreeWithGit(t *testing.T) {
 	home := isolate(t)
 	dir := initRepo(t, home+"/Work/r")
-	git(t, dir, "symbolic-ref", "HEAD", "refs/heads/topic/x")
-	writeFile(t, home+"/conf/first", "[include]\npath = second\npath = missing")
-	writeFile(t, home+"/conf/second", "[user]\nname = included")
+	git(t, dir).Run("symbolic-ref", "HEAD", "refs/heads/topic/x")
+	treetest.WriteFile(t, home+"/conf/first", "[include]\npath = second\npath = missing")
+	treetest.WriteFile(t, home+"/conf/second", "[user]\nname = included")
 	for condition, want := range map[string]string{
 		"gitdir:~/Work/": "included", "gitdir:~/work/": "plain", "gitdir/i:~/work/": "included",
 		"gitdir:./Work/": "included", "gitdir:r/.git": "included", "gitdir:r": "plain",
@@ -62,8 +64,8 @@ func TestIncludesAgreeWithGit(t *testing.T) {
 		"onbranch:topic/": "included", "onbranch:topic/[x]": "included", "onbranch:*": "plain",
 		"unknown:x": "plain",
 	} {
-		writeFile(t, home+"/.gitconfig", "[user]\nname = plain\n[includeIf \""+condition+"\"]\npath = ~/conf/first")
-		if got, oracle := Open(dir).Config.UserName, git(t, dir, "config", "user.name"); got != want || oracle != want {
+		treetest.WriteFile(t, home+"/.gitconfig", "[user]\nname = plain\n[includeIf \""+condition+"\"]\npath = ~/conf/first")
+		if got, oracle := Open(dir).Config.UserName, git(t, dir).Run("config", "user.name"); got != want || oracle != want {
 			t.Errorf("%s: got %s, git says %s, want %s", condition, got, oracle, want)
 		}
 		if Global().UserName != "plain" {
@@ -73,7 +75,7 @@ func TestIncludesAgreeWithGit(t *testing.T) {
 }
 
 func TestIncludeCycleEnds(t *testing.T) {
-	writeFile(t, isolate(t)+"/.gitconfig", "[include]\n"+strings.Repeat("path = .gitconfig\n", 1000)+"[user]\nname = end")
+	treetest.WriteFile(t, isolate(t)+"/.gitconfig", "[include]\n"+strings.Repeat("path = .gitconfig\n", 1000)+"[user]\nname = end")
 	if got := Global().UserName; got != "end" {
 		t.Errorf("got %q", got)
 	}
@@ -124,7 +126,7 @@ func TestSyntaxAgreesWithGit(t *testing.T) {
 	for range 300 {
 		text := randomConfig(r)
 		must(t, os.WriteFile(home+"/sample", []byte(text), 0o644))
-		want, _, err := tryGit(t, home, "", "config", "--file=sample", "--list", "-z")
+		want, _, err := git(t, home).Try("", "config", "--file=sample", "--list", "-z")
 		if settings, ok := parseConfig(text); ok != (err == nil) || ok && listed(settings) != want {
 			t.Fatalf("%q: got %q, %v; git says %q, %v", text, listed(settings), ok, want, err)
 		}

@@ -11,17 +11,19 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/cairn-workspaces/cairn/internal/treetest"
 )
 
 // track puts paths in the index without files, so any name will do on any disk.
 func track(t testing.TB, dir, mode string, stage int, paths ...string) {
 	t.Helper()
-	id := gitWithInput(t, dir, mode, "hash-object", "-w", "--stdin")
+	id := git(t, dir).Feed(mode, "hash-object", "-w", "--stdin")
 	var input strings.Builder
 	for _, path := range paths {
 		fmt.Fprintf(&input, "%s %s %d\t%s\x00", mode, id, stage, path)
 	}
-	gitWithInput(t, dir, input.String(), "update-index", "-z", "--index-info")
+	git(t, dir).Feed(input.String(), "update-index", "-z", "--index-info")
 }
 
 func manyPaths(n int) (paths []string) {
@@ -43,7 +45,7 @@ func checkIndex(t *testing.T, dir string) Index {
 	t.Helper()
 	ix, err := Open(dir).Index()
 	must(t, err)
-	want := strings.Split(strings.TrimSuffix(git(t, dir, "ls-files", "-z", "--sparse"), "\x00"), "\x00")
+	want := strings.Split(strings.TrimSuffix(git(t, dir).Run("ls-files", "-z", "--sparse"), "\x00"), "\x00")
 	if !slices.Equal(ix.paths, want) {
 		t.Fatalf("read %d paths, which are not the %d that git lists", len(ix.paths), len(want))
 	}
@@ -60,23 +62,23 @@ func TestIndexAgreesWithGit(t *testing.T) {
 		for _, version := range []string{"2", "4"} {
 			t.Run(format+"/v"+version, func(t *testing.T) {
 				dir := initRepo(t, isolate(t)+"/r", "--object-format="+format)
-				git(t, dir, "config", "index.version", version)
-				git(t, dir, "config", "index.threads", "3") // adds extensions, and restarts version 4's prefixes
-				git(t, dir, "config", "splitIndex.maxPercentChange", "100")
+				git(t, dir).Run("config", "index.version", version)
+				git(t, dir).Run("config", "index.threads", "3") // adds extensions, and restarts version 4's prefixes
+				git(t, dir).Run("config", "splitIndex.maxPercentChange", "100")
 				paths := manyPaths(600)
 				track(t, dir, "100644", 0, paths...)
 				track(t, dir, "100644", 0, "a.b", "a/b", "a0", "a-/c", "new\nline", "\xff/\xfe", strings.Repeat("long/", 900)+"x")
 				track(t, dir, "160000", 0, "module")
-				git(t, dir, "write-tree")
+				git(t, dir).Run("write-tree")
 				checkIndex(t, dir)
 
-				writeFile(t, dir+"/intended", "x")
-				git(t, dir, "add", "-N", "intended") // needs version 3
+				treetest.WriteFile(t, dir+"/intended", "x")
+				git(t, dir).Run("add", "-N", "intended") // needs version 3
 				track(t, dir, "100644", 2, "conflict")
 				track(t, dir, "100644", 3, "conflict")
 				checkIndex(t, dir)
 
-				git(t, dir, "update-index", "--split-index")
+				git(t, dir).Run("update-index", "--split-index")
 				checkIndex(t, dir)
 				slices.Sort(paths)
 				track(t, dir, "0", 0, append(paths[200:450:450], paths[3], paths[599])...) // mode 0 removes
@@ -101,11 +103,11 @@ func TestIndexAgreesWithGit(t *testing.T) {
 
 func TestSparseIndex(t *testing.T) {
 	dir := initRepo(t, isolate(t)+"/r")
-	writeFile(t, dir+"/in/a", "a")
-	writeFile(t, dir+"/out/b", "b")
-	git(t, dir, "add", ".")
-	git(t, dir, "commit", "-qm", "x")
-	git(t, dir, "sparse-checkout", "set", "--cone", "--sparse-index", "in")
+	treetest.WriteFile(t, dir+"/in/a", "a")
+	treetest.WriteFile(t, dir+"/out/b", "b")
+	git(t, dir).Run("add", ".")
+	git(t, dir).Run("commit", "-qm", "x")
+	git(t, dir).Run("sparse-checkout", "set", "--cone", "--sparse-index", "in")
 	out := checkIndex(t, dir).Sub("out")
 	if out.Empty() || out.Has("b") || out.Has("") || !out.Sub("b").Empty() {
 		t.Errorf("the sparse directory reads as %q", out.paths)
@@ -130,7 +132,7 @@ func TestSub(t *testing.T) {
 func sampleIndex(t testing.TB, entries int, option string) (dir string, data []byte) {
 	dir = initRepo(t, isolate(t)+"/r")
 	track(t, dir, "100644", 0, manyPaths(entries)...)
-	git(t, dir, "update-index", option)
+	git(t, dir).Run("update-index", option)
 	data, err := os.ReadFile(dir + "/.git/index")
 	must(t, err)
 	return dir, data
@@ -157,12 +159,12 @@ func TestMissingUnhashedAndDamagedIndex(t *testing.T) {
 	}
 
 	path := dir + "/.git/index"
-	writeFile(t, path, string(withoutChecksum(data)))
+	treetest.WriteFile(t, path, string(withoutChecksum(data)))
 	checkIndex(t, dir)
-	git(t, dir, "config", "index.skipHash", "true") // unknown before git 2.40
+	git(t, dir).Run("config", "index.skipHash", "true") // unknown before git 2.40
 	track(t, dir, "100644", 0, "another")
 	checkIndex(t, dir)
-	writeFile(t, path, "junk")
+	treetest.WriteFile(t, path, "junk")
 	if _, err := Open(dir).Index(); err == nil || !strings.Contains(err.Error(), path) {
 		t.Errorf("junk gave %v", err)
 	}

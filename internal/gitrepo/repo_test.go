@@ -6,12 +6,14 @@ import (
 	"os"
 	"syscall"
 	"testing"
+
+	"github.com/cairn-workspaces/cairn/internal/treetest"
 )
 
 func TestOpenWithoutRepository(t *testing.T) {
 	home := isolate(t)
 	t.Setenv("GIT_DIR", initRepo(t, home+"/other")+"/.git")
-	writeFile(t, home+"/junk/.git", "not a gitfile")
+	treetest.WriteFile(t, home+"/junk/.git", "not a gitfile")
 	must(t, os.Mkdir(home+"/fifo", 0o755))
 	must(t, syscall.Mkfifo(home+"/fifo/.git", 0o644))
 	for _, dir := range []string{home, home + "/missing", home + "/junk", home + "/fifo"} {
@@ -24,12 +26,12 @@ func TestOpenWithoutRepository(t *testing.T) {
 func TestLinkedWorktree(t *testing.T) {
 	home := isolate(t)
 	dir, linked := initRepo(t, home+"/r"), home+"/linked"
-	git(t, dir, "commit", "-qm", "x", "--allow-empty")
-	git(t, dir, "worktree", "add", "-q", linked)
+	git(t, dir).Run("commit", "-qm", "x", "--allow-empty")
+	git(t, dir).Run("worktree", "add", "-q", linked)
 	track(t, linked, "100644", 0, "mine")
-	git(t, dir, "config", "user.email", "shared")
-	git(t, dir, "config", "extensions.worktreeConfig", "true")
-	git(t, linked, "config", "--worktree", "user.name", "linked")
+	git(t, dir).Run("config", "user.email", "shared")
+	git(t, dir).Run("config", "extensions.worktreeConfig", "true")
+	git(t, linked).Run("config", "--worktree", "user.name", "linked")
 
 	checkIndex(t, linked)
 	repo := Open(linked)
@@ -42,7 +44,7 @@ func TestLinkedWorktree(t *testing.T) {
 func TestRelativeGitfileBehindSymlink(t *testing.T) {
 	home := isolate(t)
 	dir := initRepo(t, home+"/super/sub", "--separate-git-dir="+home+"/super/module.git")
-	writeFile(t, dir+"/.git", "gitdir: ../module.git\r\n")
+	treetest.WriteFile(t, dir+"/.git", "gitdir: ../module.git\r\n")
 	track(t, dir, "100644", 0, "a")
 	must(t, os.Symlink(dir, home+"/link"))
 	t.Chdir(home)
@@ -54,9 +56,9 @@ func TestRelativeGitfileBehindSymlink(t *testing.T) {
 
 func TestBrokenRepositoryStillOpens(t *testing.T) {
 	home := isolate(t)
-	writeFile(t, home+"/.gitconfig", "[user]\nname = global")
-	writeFile(t, home+"/dangling/.git", "gitdir: gone")
-	writeFile(t, home+"/corrupt/.git/config", "[user]\nname = local\n[[[")
+	treetest.WriteFile(t, home+"/.gitconfig", "[user]\nname = global")
+	treetest.WriteFile(t, home+"/dangling/.git", "gitdir: gone")
+	treetest.WriteFile(t, home+"/corrupt/.git/config", "[user]\nname = local\n[[[")
 	must(t, os.MkdirAll(home+"/fifos/.git", 0o755))
 	for _, name := range []string{"config", "commondir", "index"} {
 		must(t, syscall.Mkfifo(home+"/fifos/.git/"+name, 0o644))
@@ -71,8 +73,8 @@ func TestBrokenRepositoryStillOpens(t *testing.T) {
 
 func TestReadSmall(t *testing.T) {
 	dir := t.TempDir()
-	writeFile(t, dir+"/file", "text")
-	writeFile(t, dir+"/huge", "")
+	treetest.WriteFile(t, dir+"/file", "text")
+	treetest.WriteFile(t, dir+"/huge", "")
 	must(t, os.Truncate(dir+"/huge", maxSmallFile+1))
 	must(t, syscall.Mkfifo(dir+"/fifo", 0o644))
 	if data, err := ReadSmall(dir + "/file"); string(data) != "text" || err != nil {

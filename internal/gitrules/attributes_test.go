@@ -7,12 +7,14 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/cairn-workspaces/cairn/internal/treetest"
 )
 
 // gitFilters asks git for each path's filter, in the terms of Filter.
 func gitFilters(t *testing.T, root string, fold bool, paths []string) []string {
 	t.Helper()
-	out := git(t, root, strings.Join(paths, "\x00"), "-c", "core.ignoreCase="+strconv.FormatBool(fold), "check-attr", "-z", "--stdin", "filter")
+	out := git(t, root).Feed(strings.Join(paths, "\x00"), "-c", "core.ignoreCase="+strconv.FormatBool(fold), "check-attr", "-z", "--stdin", "filter")
 	var values []string
 	for row := range slices.Chunk(nulFields(out), 3) {
 		if row[2] == "set" || row[2] == "unset" || row[2] == "unspecified" {
@@ -64,7 +66,7 @@ func TestNamedClassesAgreeWithGit(t *testing.T) {
 		}
 	}
 	root := newRepo(t)
-	writeFile(t, root+"/.gitattributes", rules)
+	treetest.WriteFile(t, root+"/.gitattributes", rules)
 	a := new(Attributes).Push("", []byte(rules))
 	for _, fold := range []bool{false, true} {
 		want := gitFilters(t, root, fold, paths)
@@ -83,14 +85,14 @@ func randomAttributes(r *rand.Rand, pattern func() string) string {
 		case 0:
 			target = strconv.Quote(target)
 		case 1:
-			target = pick(r, "[attr]m", "[attr]n", `"[attr] m"`)
+			target = treetest.Pick(r, "[attr]m", "[attr]n", `"[attr] m"`)
 		case 2:
-			target = pick(r, "!", "#", " ", `"`) + target
+			target = treetest.Pick(r, "!", "#", " ", `"`) + target
 		}
 		for range 1 + r.IntN(3) {
 			driver := "filter=f" + strconv.Itoa(r.IntN(1000))
-			target += pick(r, " ", "\t", "  ") + pick(r, driver, driver, driver, driver, "m", "m", "n", "n", "text", "binary",
-				pick(r, "-filter", "!filter", "filter", "filter=", "-filter=x", "-m", "!n", "m=1", "b@d", "--x"))
+			target += treetest.Pick(r, " ", "\t", "  ") + treetest.Pick(r, driver, driver, driver, driver, "m", "m", "n", "n", "text", "binary",
+				treetest.Pick(r, "-filter", "!filter", "filter", "filter=", "-filter=x", "-m", "!n", "m=1", "b@d", "--x"))
 		}
 		return target
 	})
@@ -102,11 +104,11 @@ func TestAttributesAgreeWithGit(t *testing.T) {
 		r, fold := rand.New(rand.NewPCG(seed, 2)), seed%2 == 1
 		add := func(file string, pattern func() string) []byte {
 			text := randomAttributes(r, pattern)
-			writeFile(t, root+"/"+file, text)
+			treetest.WriteFile(t, root+"/"+file, text)
 			return []byte(text)
 		}
 		anyPattern := func() string { return randomPattern(r) }
-		macroOrName := func() string { return pick(r, "[attr]m", "[attr]n", "ab", "ba") }
+		macroOrName := func() string { return treetest.Pick(r, "[attr]m", "[attr]n", "ab", "ba") }
 		info := add(".git/info/attributes", macroOrName)
 		base := new(Attributes).Push("", add(".git/home/.config/git/attributes", macroOrName)).Push("", add(".gitattributes", macroOrName))
 
@@ -156,7 +158,7 @@ func TestAttributePatternAgreesWithGit(t *testing.T) {
 		paths, want = append(paths, "d/"+name, "d/sub/"+name), append(want, driver, "")
 	}
 	root := newRepo(t)
-	writeFile(t, root+"/d/.gitattributes", rules)
+	treetest.WriteFile(t, root+"/d/.gitattributes", rules)
 	got := gitFilters(t, root, false, paths)
 	for i, path := range paths {
 		if got[i] != want[i] {

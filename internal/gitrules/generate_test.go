@@ -4,6 +4,8 @@ import (
 	"math/rand/v2"
 	"regexp"
 	"strings"
+
+	"github.com/cairn-workspaces/cairn/internal/treetest"
 )
 
 // The generators draw on few letters, so that patterns and paths often meet.
@@ -11,9 +13,9 @@ import (
 
 func randomName(r *rand.Rand) string {
 	if r.IntN(4) > 0 {
-		return pick(r, "a", "a", "b", "b", "ab", "C", "a.b")
+		return treetest.Pick(r, "a", "a", "b", "b", "ab", "C", "a.b")
 	}
-	return pick(r, "ba", "aC", "abab", "a b", "a ", " ", "#a", "!a", "*", "[a]", "]", `\`, "-", "é", "a\t", "1", `"a"`, "a\r")
+	return treetest.Pick(r, "ba", "aC", "abab", "a b", "a ", " ", "#a", "!a", "*", "[a]", "]", `\`, "-", "é", "a\t", "1", `"a"`, "a\r")
 }
 
 // starsAfterLiteral is the form on which git's releases disagree.
@@ -21,14 +23,14 @@ var starsAfterLiteral = regexp.MustCompile(`^[^*?[\\]*[^*?[\\/]\*\*`)
 
 func randomPattern(r *rand.Rand) string {
 	for {
-		p := pick(r, "", "", "", "/")
-		for i := range pick(r, 1, 1, 1, 2, 2, 3, 4) {
+		p := treetest.Pick(r, "", "", "", "/")
+		for i := range treetest.Pick(r, 1, 1, 1, 2, 2, 3, 4) {
 			if i > 0 {
-				p += pick(r, "/", "/", "/", "/", "/", "/", `\/`, "//")
+				p += treetest.Pick(r, "/", "/", "/", "/", "/", "/", `\/`, "//")
 			}
 			p += randomElement(r)
 		}
-		if p += pick(r, "", "", "", "/"); !starsAfterLiteral.MatchString(p) {
+		if p += treetest.Pick(r, "", "", "", "/"); !starsAfterLiteral.MatchString(p) {
 			return p
 		}
 	}
@@ -39,25 +41,25 @@ func randomElement(r *rand.Rand) string {
 	case 0, 1:
 		return randomName(r)
 	case 2:
-		return pick(r, "**", "**", "*", "***")
+		return treetest.Pick(r, "**", "**", "*", "***")
 	}
 	var b strings.Builder
 	for range 1 + r.IntN(3) {
 		if r.IntN(4) == 0 {
 			b.WriteString(randomClass(r))
 		} else {
-			b.WriteString(pick(r, "a", "b", "A", "c", "C", ".", "*", "*", "*", "?", `\a`, `\C`, `\*`, `\ `, `\#`, `\!`, `\\`, `\`, "]"))
+			b.WriteString(treetest.Pick(r, "a", "b", "A", "c", "C", ".", "*", "*", "*", "?", `\a`, `\C`, `\*`, `\ `, `\#`, `\!`, `\\`, `\`, "]"))
 		}
 	}
 	return b.String()
 }
 
 func randomClass(r *rand.Rand) string {
-	class := "[" + pick(r, "", "", "!", "^")
+	class := "[" + treetest.Pick(r, "", "", "!", "^")
 	for range 1 + r.IntN(3) {
-		class += pick(r, "a", "b", "C", "c", "-", "-", "a-c", "A-C", "b-a", "]", "[", ":", "/", `\]`, `\`, "[:alpha:]", "[:upper:]", "[:lower:]", "[:x:]", "[:", "[::]")
+		class += treetest.Pick(r, "a", "b", "C", "c", "-", "-", "a-c", "A-C", "b-a", "]", "[", ":", "/", `\]`, `\`, "[:alpha:]", "[:upper:]", "[:lower:]", "[:x:]", "[:", "[::]")
 	}
-	return class + pick(r, "]", "]", "]", "]", "")
+	return class + treetest.Pick(r, "]", "]", "]", "]", "")
 }
 
 // randomFile joins generated lines in one of the ways that editors save them.
@@ -66,6 +68,6 @@ func randomFile(r *rand.Rand, line func() string) string {
 	for i := range lines {
 		lines[i] = line()
 	}
-	ending := pick(r, "\n", "\n", "\r\n")
-	return pick(r, "", "", "\xef\xbb\xbf") + strings.Join(lines, ending) + pick(r, ending, "", "\r")
+	ending := treetest.Pick(r, "\n", "\n", "\r\n")
+	return treetest.Pick(r, "", "", "\xef\xbb\xbf") + strings.Join(lines, ending) + treetest.Pick(r, ending, "", "\r")
 }

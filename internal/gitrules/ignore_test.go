@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/cairn-workspaces/cairn/internal/treetest"
 )
 
 func TestIgnore(t *testing.T) {
@@ -100,9 +102,9 @@ type ignoreTree struct {
 func (tree *ignoreTree) addRules(ig *Ignore, file, dir string) *Ignore {
 	r := tree.r
 	text := randomFile(r, func() string {
-		return pick(r, "", "", "", "", "!", "!", "#") + randomPattern(r) + pick(r, "", "", "", "", " ", "  ")
+		return treetest.Pick(r, "", "", "", "", "!", "!", "#") + randomPattern(r) + treetest.Pick(r, "", "", "", "", " ", "  ")
 	})
-	writeFile(tree.t, filepath.Join(tree.root, file), text)
+	treetest.WriteFile(tree.t, filepath.Join(tree.root, file), text)
 	return ig.Push(file, dir, []byte(text))
 }
 
@@ -131,7 +133,7 @@ func (tree *ignoreTree) fill(ig *Ignore, dir string, excludedBy *Rule, depth int
 			tree.fill(ig, path, rule, depth+1)
 			continue
 		}
-		writeFile(tree.t, filepath.Join(tree.root, path), "")
+		treetest.WriteFile(tree.t, filepath.Join(tree.root, path), "")
 		if rule != nil {
 			tree.ignored = append(tree.ignored, path)
 		}
@@ -142,14 +144,14 @@ func TestIgnoreAgreesWithGit(t *testing.T) {
 	for seed := range uint64(6) {
 		tree := &ignoreTree{t: t, r: rand.New(rand.NewPCG(seed, 1)), root: newRepo(t), fold: seed%2 == 1, rules: map[string]*Rule{}}
 		const exclude = "*.b\n!/t1*/**/a.b\n"
-		writeFile(t, tree.root+"/.git/info/exclude", exclude)
+		treetest.WriteFile(t, tree.root+"/.git/info/exclude", exclude)
 		base := new(Ignore).Push(".git/info/exclude", "", []byte(exclude))
 		for i := range 80 {
 			tree.fill(base, "t"+strconv.Itoa(i), nil, 0)
 		}
 		fold := "core.ignoreCase=" + strconv.FormatBool(tree.fold)
 
-		out := git(t, tree.root, strings.Join(tree.paths, "\x00"), "-c", fold, "check-ignore", "--no-index", "-vnz", "--stdin")
+		out := git(t, tree.root).Feed(strings.Join(tree.paths, "\x00"), "-c", fold, "check-ignore", "--no-index", "-vnz", "--stdin")
 		rows := slices.Collect(slices.Chunk(nulFields(out), 4))
 		if len(rows) != len(tree.paths) {
 			t.Fatalf("git judged %d of %d paths", len(rows), len(tree.paths))
@@ -164,7 +166,7 @@ func TestIgnoreAgreesWithGit(t *testing.T) {
 			}
 		}
 
-		want := nulFields(git(t, tree.root, "", "-c", fold, "ls-files", "-oiz", "--exclude-standard"))
+		want := nulFields(git(t, tree.root).Run("-c", fold, "ls-files", "-oiz", "--exclude-standard"))
 		want = slices.DeleteFunc(want, func(path string) bool { return strings.HasSuffix(path, "/.gitignore") })
 		slices.Sort(tree.ignored)
 		if len(want) == 0 || !slices.Equal(tree.ignored, want) {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/cairn-workspaces/cairn/internal/treetest"
 )
 
 // checkHunks replays the hunks by their line numbers, and checks Count against
@@ -82,7 +84,7 @@ func letterLines(r *rand.Rand, lines, letters int) string {
 func TestHunksAreMinimal(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 6))
 	text := func() string {
-		return letterLines(r, r.IntN(pick(r, 4, 12, 60, 200)), 1+r.IntN(6)) + pick(r, "", "", "a", "ba\n")
+		return letterLines(r, r.IntN(treetest.Pick(r, 4, 12, 60, 200)), 1+r.IntN(6)) + treetest.Pick(r, "", "", "a", "ba\n")
 	}
 	for range 10000 {
 		checkMinimal(t, text(), text(), r.IntN(4))

@@ -3,10 +3,13 @@ package patch
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/cairn-workspaces/cairn/internal/treetest"
 )
 
 // Every line is unique, so that there is only one shortest diff for either to find.
@@ -38,9 +41,11 @@ func TestMergeAgreesWithGit(t *testing.T) {
 				text = strings.TrimSuffix(text, "\n")
 			}
 			texts[i] = []byte(text)
-			writeFile(t, filepath.Join(dir, fmt.Sprint(i)), text)
+			treetest.WriteFile(t, filepath.Join(dir, fmt.Sprint(i)), text)
 		}
-		want, err := gitCommand(t, dir, "", "merge-file", "-p", "0", "1", "2").Output()
+		_, _, err := git(t, dir).Try("", "merge-file", "0", "1", "2")
+		want, unread := os.ReadFile(filepath.Join(dir, "0"))
+		must(t, unread)
 		got, clean := Merge(texts[1], texts[0], texts[2])
 		if outcomes[clean]++; clean != (err == nil) || clean && string(got) != string(want) {
 			t.Fatalf("seed %d: ours, base and theirs %q give %q, %v; git gives %q, %v", seed, texts, got, clean, want, err)

@@ -48,8 +48,8 @@ func TestSimilarRenamesAgreeWithGit(t *testing.T) {
 		name := fmt.Sprint("kept", kept)
 		before[name], after[name+"b"] = plain(numbered(name, 100)), plain(numbered(name, kept)+numbered(name+"new", (100-kept)/2))
 	}
-	out := git(t, commitBoth(t, before, after), "", "diff", "-M", "--name-status", "--diff-filter=R", "before", "after")
-	if got := strings.Join(renames(withRenames(t, before, after)), "\n") + "\n"; got != out {
+	out := git(t, commitBoth(t, before, after)).Run("diff", "-M", "--name-status", "--diff-filter=R", "before", "after")
+	if got := strings.Join(renames(withRenames(t, before, after)), "\n"); got != out {
 		t.Errorf("got\n%s\ngit prints\n%s", got, out)
 	}
 }

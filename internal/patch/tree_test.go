@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/cairn-workspaces/cairn/internal/treetest"
 )
 
 const (
@@ -84,7 +86,7 @@ func patchOf(t *testing.T, files []File) string {
 
 func newRepo(t *testing.T) string {
 	dir := t.TempDir()
-	git(t, dir, "", "init", "-q", "--template=")
+	git(t, dir).Run("init", "-q", "--template=")
 	return dir
 }
 
@@ -98,7 +100,7 @@ func (tr tree) checkOut(t *testing.T) string {
 			must(t, os.Symlink(b.content, path))
 			continue
 		}
-		writeFile(t, path, b.content)
+		treetest.WriteFile(t, path, b.content)
 		must(t, os.Chmod(path, fs.FileMode(b.mode).Perm()))
 	}
 	return dir
@@ -138,7 +140,7 @@ func commitBoth(t *testing.T, before, after tree) string {
 		}
 	}
 	dir := newRepo(t)
-	git(t, dir, stream.String(), "fast-import", "--quiet")
+	git(t, dir).Feed(stream.String(), "fast-import", "--quiet")
 	return dir
 }
 
@@ -153,25 +155,25 @@ func numbered(prefix string, n int) string {
 func randomLines(r *rand.Rand, n int) []string {
 	lines := make([]string, n)
 	for i := range lines {
-		lines[i] = fmt.Sprintf("%s%d\n", pick(r, "func f", "\tcall ", "\tx = "), r.IntN(1000))
+		lines[i] = fmt.Sprintf("%s%d\n", treetest.Pick(r, "func f", "\tcall ", "\tx = "), r.IntN(1000))
 		if r.IntN(4) == 0 {
-			lines[i] = pick(r, "\n", "}\n", "\t}\n", "crlf\r\n", "-- a\n", "++ b\n", "\\ x\n", "\xff \n")
+			lines[i] = treetest.Pick(r, "\n", "}\n", "\t}\n", "crlf\r\n", "-- a\n", "++ b\n", "\\ x\n", "\xff \n")
 		}
 	}
 	return lines
 }
 
 func randomBlob(r *rand.Rand) blob {
-	text := strings.Join(randomLines(r, pick(r, 0, 1, 5, 40, 200)), "")
+	text := strings.Join(randomLines(r, treetest.Pick(r, 0, 1, 5, 40, 200)), "")
 	switch r.IntN(8) {
 	case 0:
-		return blob{modeSymlink, pick(r, "target", "../up", "/with space")}
+		return blob{modeSymlink, treetest.Pick(r, "target", "../up", "/with space")}
 	case 1:
 		text = "\x00" + text
 	case 2:
 		text += "unterminated"
 	}
-	return blob{pick[uint32](r, modePlain, modePlain, modeExecutable), text}
+	return blob{treetest.Pick[uint32](r, modePlain, modePlain, modeExecutable), text}
 }
 
 func edited(r *rand.Rand, b blob) blob {
@@ -189,7 +191,7 @@ func edited(r *rand.Rand, b blob) blob {
 func randomTrees(r *rand.Rand) (before, after tree) {
 	before, after = tree{}, tree{}
 	name := func(i int) string {
-		return fmt.Sprint(pick(r, "", "d/", "a b/c/"), pick(r, "f", "f", "with space ", `"q"`, "new\nline", "日本", `b\s`, "-", "t\t"), i, pick(r, "", "", " "))
+		return fmt.Sprint(treetest.Pick(r, "", "d/", "a b/c/"), treetest.Pick(r, "f", "f", "with space ", `"q"`, "new\nline", "日本", `b\s`, "-", "t\t"), i, treetest.Pick(r, "", "", " "))
 	}
 	for i := range 40 {
 		path, b := name(i), randomBlob(r)
@@ -208,7 +210,7 @@ func randomTrees(r *rand.Rand) (before, after tree) {
 			if b.mode != modeSymlink {
 				b.mode ^= 0o111
 			}
-			after[pick(r, path, name(100+i))] = b
+			after[treetest.Pick(r, path, name(100+i))] = b
 		default:
 			after[path] = edited(r, b)
 		}

@@ -22,7 +22,7 @@ func TestGitAppliesPatchesBothWays(t *testing.T) {
 	for seed := range uint64(20) {
 		before, after := randomTrees(rand.New(rand.NewPCG(seed, 4)))
 		dir, files := before.checkOut(t), withRenames(t, before, after)
-		git(t, dir, patchOf(t, files), "apply")
+		git(t, dir).Feed(patchOf(t, files), "apply")
 		checkTree(t, dir, after)
 
 		// In reverse some releases of git (2.47 is one) lose the mode of a file that
@@ -36,7 +36,7 @@ func TestGitAppliesPatchesBothWays(t *testing.T) {
 			}
 			return lost
 		})
-		git(t, dir, patchOf(t, files), "apply", "-R")
+		git(t, dir).Feed(patchOf(t, files), "apply", "-R")
 		checkTree(t, dir, before)
 	}
 }
@@ -44,7 +44,7 @@ func TestGitAppliesPatchesBothWays(t *testing.T) {
 func TestFileBecomesDirectory(t *testing.T) {
 	before, after := tree{"a": plain("1\n"), "b/c": plain("2\n")}, tree{"a/x": plain("1\n"), "b": plain("3\n")}
 	dir := before.checkOut(t)
-	git(t, dir, patchOf(t, withRenames(t, before, after)), "apply")
+	git(t, dir).Feed(patchOf(t, withRenames(t, before, after)), "apply")
 	checkTree(t, dir, after)
 }
 
@@ -66,7 +66,7 @@ func TestTextPatchEqualsGits(t *testing.T) {
 	}
 	dir := commitBoth(t, before, after)
 	got := patchOf(t, withRenames(t, before, after))
-	if want := git(t, dir, "", "diff", "-M", "before", "after"); got != want {
+	if want := git(t, dir).Run("diff", "-M", "before", "after") + "\n"; got != want {
 		t.Errorf("got\n%s\ngit prints\n%s", got, want)
 	}
 }
@@ -74,7 +74,7 @@ func TestTextPatchEqualsGits(t *testing.T) {
 func TestStatAgreesWithGit(t *testing.T) {
 	for seed := range uint64(20) {
 		before, after := randomTrees(rand.New(rand.NewPCG(seed, 5)))
-		out := git(t, commitBoth(t, before, after), "", "diff", "--numstat", "--minimal", "--no-renames", "before", "after")
+		out := git(t, commitBoth(t, before, after)).Run("diff", "--numstat", "--minimal", "--no-renames", "before", "after") + "\n"
 		rows, files := slices.Collect(strings.Lines(out)), changes(before, after)
 		if len(rows) != len(files) {
 			t.Fatalf("seed %d: git lists %d of %d files", seed, len(rows), len(files))
@@ -122,7 +122,7 @@ func TestSmallChangeToLargestBinary(t *testing.T) {
 		t.Errorf("the patch has %d bytes", len(text))
 	}
 	dir := before.checkOut(t)
-	git(t, dir, text, "apply")
+	git(t, dir).Feed(text, "apply")
 	checkTree(t, dir, after)
 }
 
@@ -140,8 +140,8 @@ func TestCutPatchIsRefused(t *testing.T) {
 		}
 		text := patchOf(t, files) + patchOf(t, changes(tree{}, tree{"other": small}))
 		dir := c.before.checkOut(t)
-		out, err := gitCommand(t, dir, text, "apply").CombinedOutput()
-		if err == nil || !strings.Contains(string(out), "does not apply") || !strings.Contains(text, "was cut") {
+		_, out, err := git(t, dir).Try(text, "apply")
+		if err == nil || !strings.Contains(out, "does not apply") || !strings.Contains(text, "was cut") {
 			t.Errorf("%s: git apply gave %v, %s for\n%s", name, err, out, text)
 		}
 		checkTree(t, dir, c.before)
@@ -154,7 +154,7 @@ func TestLargeFileMovesWithoutCut(t *testing.T) {
 	files, err := FindRenames(unloadable(changes(before, after)), false)
 	must(t, err)
 	dir := before.checkOut(t)
-	git(t, dir, patchOf(t, files), "apply")
+	git(t, dir).Feed(patchOf(t, files), "apply")
 	checkTree(t, dir, after)
 }
 

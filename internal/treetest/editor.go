@@ -48,10 +48,8 @@ func (e *Editor) EditSource(root string) {
 
 func (e *Editor) apply(root string, edits ...func()) {
 	e.root = root
-	pick(e, edits...)()
+	Pick(e.random, edits...)()
 }
-
-func pick[T any](e *Editor, choices ...T) T { return choices[e.random.IntN(len(choices))] }
 
 // freePath clears a place under src. Names are few, so that types often change,
 // and sort differently with and without a slash after them.
@@ -62,7 +60,7 @@ func (e *Editor) freePath() string {
 			Must(e.t, os.Remove(file))
 		}
 		Must(e.t, os.MkdirAll(file, 0o755))
-		file = filepath.Join(file, pick(e, "a", "a.b", "a-b", "a0", "b", "[id] \"x\"", "名\n"))
+		file = filepath.Join(file, Pick(e.random, "a", "a.b", "a-b", "a0", "b", "[id] \"x\"", "名\n"))
 	}
 	Must(e.t, os.RemoveAll(file))
 	return file
@@ -84,7 +82,7 @@ func (e *Editor) existing(do func(file string) error, types ...fs.FileMode) {
 		e.writeText()
 		return
 	}
-	Must(e.t, do(pick(e, files...)))
+	Must(e.t, do(Pick(e.random, files...)))
 }
 
 func (e *Editor) lines(count int) string {
@@ -96,14 +94,14 @@ func (e *Editor) lines(count int) string {
 }
 
 func (e *Editor) writeText() {
-	Must(e.t, os.WriteFile(e.freePath(), []byte(e.lines(pick(e, 0, 1, 5, 40))), 0o644))
+	Must(e.t, os.WriteFile(e.freePath(), []byte(e.lines(Pick(e.random, 0, 1, 5, 40))), 0o644))
 }
 
 // writeLarge makes a file of several chunks, perhaps with a hole at its end.
 func (e *Editor) writeLarge() {
 	file, content := e.freePath(), strings.Repeat(Noise(e.random.Uint64(), 10_000), 30)
 	Must(e.t, os.WriteFile(file, []byte(content), 0o644))
-	Must(e.t, os.Truncate(file, int64(len(content)+pick(e, 0, 100_000))))
+	Must(e.t, os.Truncate(file, int64(len(content)+Pick(e.random, 0, 100_000))))
 }
 
 func (e *Editor) rewrite(change func(content []byte) []byte) {
@@ -147,8 +145,8 @@ func (e *Editor) hardLink() {
 }
 
 func (e *Editor) chmod() {
-	e.existing(func(file string) error { return os.Chmod(file, pick[fs.FileMode](e, 0o600, 0o644, 0o755, 0o700)) }, 0)
-	e.existing(func(file string) error { return os.Chmod(file, pick[fs.FileMode](e, 0o700, 0o755, 0o775)) }, fs.ModeDir)
+	e.existing(func(file string) error { return os.Chmod(file, Pick[fs.FileMode](e.random, 0o600, 0o644, 0o755, 0o700)) }, 0)
+	e.existing(func(file string) error { return os.Chmod(file, Pick[fs.FileMode](e.random, 0o700, 0o755, 0o775)) }, fs.ModeDir)
 }
 
 func (e *Editor) touch() {
@@ -156,18 +154,20 @@ func (e *Editor) touch() {
 }
 
 func (e *Editor) symlink() {
-	Must(e.t, os.Symlink(pick(e, "a", "../b", "/nonexistent/target"), e.freePath()))
+	Must(e.t, os.Symlink(Pick(e.random, "a", "../b", "/nonexistent/target"), e.freePath()))
 }
 
 func (e *Editor) mkdir() { Must(e.t, os.Mkdir(e.freePath(), 0o755)) }
 
 func (e *Editor) writePrivate() {
-	path := pick(e, ".env", "keys/id_rsa", "run.log", "logs/old.log", "node_modules/a/index.js", "app/node_modules/b/index.js")
+	path := Pick(e.random, ".env", "keys/id_rsa", "run.log", "logs/old.log", "node_modules/a/index.js", "app/node_modules/b/index.js")
 	Write(e.t, e.root, Files{path: Private + e.lines(2)})
 }
 
-func (e *Editor) writeData() { Write(e.t, e.root, Files{pick(e, "data/a", "data/b/c"): e.lines(2)}) }
+func (e *Editor) writeData() {
+	Write(e.t, e.root, Files{Pick(e.random, "data/a", "data/b/c"): e.lines(2)})
+}
 
 func (e *Editor) changeRules() {
-	Write(e.t, e.root, Files{".gitignore": pick(e, "*.log\n", "*.log\ndata/\n", "*.log\n/data/a\n")})
+	Write(e.t, e.root, Files{".gitignore": Pick(e.random, "*.log\n", "*.log\ndata/\n", "*.log\n/data/a\n")})
 }

@@ -14,10 +14,15 @@ type Files map[string]string
 func Write(t testing.TB, root string, files Files) {
 	t.Helper()
 	for path, content := range files {
-		file := filepath.Join(root, path)
-		Must(t, os.MkdirAll(filepath.Dir(file), 0o755))
-		Must(t, os.WriteFile(file, []byte(content), 0o644))
+		WriteFile(t, filepath.Join(root, path), content)
 	}
+}
+
+// WriteFile writes one file, with the directories that it needs.
+func WriteFile(t testing.TB, path, content string) {
+	t.Helper()
+	Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	Must(t, os.WriteFile(path, []byte(content), 0o644))
 }
 
 // Noise returns bytes that do not compress, and are the same for the same seed.
@@ -36,3 +41,6 @@ func Dir(t testing.TB) string {
 	Must(t, err)
 	return dir
 }
+
+// Pick returns one of the choices.
+func Pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }

@@ -17,6 +17,7 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/store/cloudtest"
 	"github.com/cairn-workspaces/cairn/internal/store/s3test"
 	"github.com/cairn-workspaces/cairn/internal/store/storetest"
+	"github.com/cairn-workspaces/cairn/internal/treetest"
 )
 
 var (
@@ -35,12 +36,7 @@ func TestMain(m *testing.M) {
 	server.Close()
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = treetest.Must
 
 // open takes settings that override those of the test server.
 func open(t *testing.T, address string, env ...string) *Store {

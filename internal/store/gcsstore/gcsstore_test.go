@@ -18,6 +18,7 @@ import (
 	"github.com/cairn-workspaces/cairn/internal/store/cloudtest"
 	"github.com/cairn-workspaces/cairn/internal/store/s3test"
 	"github.com/cairn-workspaces/cairn/internal/store/storetest"
+	"github.com/cairn-workspaces/cairn/internal/treetest"
 )
 
 var (
@@ -40,12 +41,7 @@ func TestMain(m *testing.M) {
 	_ = os.RemoveAll(dir)
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = treetest.Must
 
 // open takes settings that override those of the test server.
 func open(t *testing.T, address string, env ...string) *Store {
