@@ -145,7 +145,9 @@ func (e *Editor) hardLink() {
 }
 
 func (e *Editor) chmod() {
-	e.existing(func(file string) error { return os.Chmod(file, Pick[fs.FileMode](e.random, 0o600, 0o644, 0o755, 0o700)) }, 0)
+	e.existing(func(file string) error {
+		return os.Chmod(file, Pick[fs.FileMode](e.random, 0o600, 0o644, 0o755, 0o700))
+	}, 0)
 	e.existing(func(file string) error { return os.Chmod(file, Pick[fs.FileMode](e.random, 0o700, 0o755, 0o775)) }, fs.ModeDir)
 }
 
