@@ -16,11 +16,11 @@ import (
 type Trees struct {
 	mostPaths  int64
 	assembling chan struct{}
-	// mostCost bounds what one chain counts for, so that there is room for a few of any size.
-	mostCost int64
-	chains   *lru.Cache[chainKey, *sync.Map] // of entry numbers, to their listings
-	shards   *lru.Cache[shardKey, []listing.Change]
-	entries  *lru.Cache[entryKey, keptEntry] // may be nil
+	// leastCost and mostCost bound what one chain counts for, and so how many are kept of any size.
+	leastCost, mostCost int64
+	chains              *lru.Cache[chainKey, *sync.Map] // of entry numbers, to their listings
+	shards              *lru.Cache[shardKey, []listing.Change]
+	entries             *lru.Cache[entryKey, keptEntry] // may be nil
 }
 
 type entryKey struct {
@@ -85,10 +85,10 @@ func (t *Trees) Forget(workspace string) {
 
 // Walking readies a log for a caller that reads its saves in order.
 func (l *Log) Walking() {
-	const room, chains = 400_000, 3
+	const room, leastChains, mostChains = 400_000, 3, 16 // a walk seldom goes back
 	if l.Trees == nil {
 		l.Trees = NewTrees(room)
-		l.Trees.mostPaths, l.Trees.mostCost = listing.MaxPaths, room/chains
+		l.Trees.mostPaths, l.Trees.leastCost, l.Trees.mostCost = listing.MaxPaths, room/mostChains, room/leastChains
 	}
 }
 
@@ -173,7 +173,7 @@ func (t *Trees) keep(workspace string, first, entry *Entry, tree *listing.Node) 
 		for node := range tree.Nodes() {
 			paths += pathCost(node)
 		}
-		kept = t.chains.Put(key, new(sync.Map), min(paths, t.mostCost))
+		kept = t.chains.Put(key, new(sync.Map), min(max(paths, t.leastCost), t.mostCost))
 	}
 	kept.Store(entry.Number, tree)
 }
