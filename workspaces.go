@@ -85,5 +85,5 @@ func (w *Workspace) errUnnamed(ctx context.Context) error {
 	case len(names) > most:
 		names = append(names[:most], "and more (see `cairn workspaces`)")
 	}
-	return failf(ErrNoWorkspace, "%s belongs to no workspace; name one with --workspace. %s has: %s", w.root, w.store, strings.Join(names, ", "))
+	return failf(ErrNoWorkspace, "%s belongs to no workspace; start one with `cairn checkpoint`, or name one with --workspace. %s has: %s", w.root, w.store, strings.Join(names, ", "))
 }
