@@ -2,11 +2,10 @@ package azstore
 
 import (
 	"context"
-	"crypto/md5"
-	"encoding/base64"
 	"net/http"
 
 	"github.com/cairn-workspaces/cairn/internal/store"
+	"github.com/cairn-workspaces/cairn/internal/store/bucket"
 )
 
 const (
@@ -31,7 +30,7 @@ func (s *Store) Create(ctx context.Context, name string, data []byte) error {
 func (s *Store) put(ctx context.Context, name string, data []byte, ifNoneMatch string) error {
 	_, err := s.do(ctx, call{
 		method: http.MethodPut, path: s.address.Path(name), body: data,
-		header: map[string]string{blobTypeHeader: blockBlob, "If-None-Match": ifNoneMatch, "Content-MD5": contentMD5(data)},
+		header: map[string]string{blobTypeHeader: blockBlob, "If-None-Match": ifNoneMatch, "Content-MD5": bucket.ContentMD5(data)},
 	})
 	return err
 }
@@ -43,9 +42,4 @@ func isTaken(err error) bool {
 		return true
 	}
 	return false
-}
-
-func contentMD5(data []byte) string {
-	sum := md5.Sum(data)
-	return base64.StdEncoding.EncodeToString(sum[:])
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"github.com/cairn-workspaces/cairn/internal/store"
+	"github.com/cairn-workspaces/cairn/internal/store/bucket"
 )
 
 // upload is a plain PUT if it has one part, and blocks and a list of them otherwise.
@@ -40,7 +41,7 @@ func (u *upload) Send(ctx context.Context, part store.Part) error {
 func (u *upload) stage(ctx context.Context, part store.Part) error {
 	_, err := u.do(ctx, call{
 		method: http.MethodPut, path: u.address.Path(u.name), query: url.Values{"comp": {"block"}, "blockid": {u.block(part.Number)}},
-		header: map[string]string{"Content-MD5": contentMD5(part.Data)}, body: part.Data,
+		header: map[string]string{"Content-MD5": bucket.ContentMD5(part.Data)}, body: part.Data,
 	})
 	return err
 }

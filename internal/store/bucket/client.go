@@ -3,7 +3,9 @@ package bucket
 import (
 	"bytes"
 	"context"
+	"crypto/md5"
 	"crypto/tls"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -139,4 +141,10 @@ func Content(reply *http.Response, part store.Range, fail func(error) error) (io
 		return nil, fail(err)
 	}
 	return store.Exactly(reply.Body, length, fail), nil
+}
+
+// ContentMD5 returns the header by which a bucket notices a body that was damaged on its way.
+func ContentMD5(data []byte) string {
+	sum := md5.Sum(data)
+	return base64.StdEncoding.EncodeToString(sum[:])
 }

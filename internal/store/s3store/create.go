@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/md5"
 	"encoding/base64"
 	"encoding/binary"
 	"fmt"
@@ -18,6 +17,7 @@ import (
 	"github.com/aws/smithy-go/encoding/httpbinding"
 
 	"github.com/cairn-workspaces/cairn/internal/store"
+	"github.com/cairn-workspaces/cairn/internal/store/bucket"
 )
 
 var (
@@ -76,7 +76,7 @@ func (s *Store) put(ctx context.Context, name string, data []byte, useMD5 bool, 
 		IfNoneMatch:   ifNoneMatch,
 	}
 	if useMD5 {
-		in.ContentMD5 = contentMD5(data)
+		in.ContentMD5 = new(bucket.ContentMD5(data))
 	} else {
 		sum := binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(data))
 		in.ChecksumCRC32 = aws.String(base64.StdEncoding.EncodeToString(sum))
@@ -86,11 +86,6 @@ func (s *Store) put(ctx context.Context, name string, data []byte, useMD5 bool, 
 		return errNotS3 // any web server can say 200
 	}
 	return err
-}
-
-func contentMD5(data []byte) *string {
-	sum := md5.Sum(data)
-	return new(base64.StdEncoding.EncodeToString(sum[:]))
 }
 
 func (r refusal) mayConcernCRC32() bool {

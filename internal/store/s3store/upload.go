@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
 	"github.com/cairn-workspaces/cairn/internal/store"
+	"github.com/cairn-workspaces/cairn/internal/store/bucket"
 )
 
 // upload is a plain PUT if it has one part, and a multipart upload otherwise. It
@@ -56,7 +57,7 @@ func (u *upload) send(ctx context.Context, part store.Part) error {
 	}
 	out, err := u.client.UploadPart(ctx, &s3.UploadPartInput{
 		Bucket: &u.bucket, Key: u.key(u.name), UploadId: id, PartNumber: new(int32(part.Number)),
-		Body: bytes.NewReader(part.Data), ContentLength: new(int64(len(part.Data))), ContentMD5: contentMD5(part.Data),
+		Body: bytes.NewReader(part.Data), ContentLength: new(int64(len(part.Data))), ContentMD5: new(bucket.ContentMD5(part.Data)),
 	}, unsignedPayload)
 	if err == nil {
 		u.mu.Lock()
