@@ -45,9 +45,9 @@ func (w *world) origin(script string) *machine {
 
 func (m *machine) old() string { return m.home + "/old" }
 
-func (m *machine) then(script string) string {
+func (m *machine) then(script string) {
 	m.t.Helper()
-	return m.sh(oldTools + script)
+	m.sh(oldTools + script)
 }
 
 // exported returns a clone of the workspace, by way of `cairn export --git`.

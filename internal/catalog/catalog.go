@@ -91,7 +91,7 @@ func openFile(path string) (*sql.DB, error) {
 
 func migrate(ctx context.Context, provider *goose.Provider) (err error) {
 	// Replicas that start together race to make the table of versions, before any lock.
-	for try := 0; try < 3; try++ {
+	for range 3 {
 		if _, err = provider.Up(ctx); err == nil {
 			break
 		}

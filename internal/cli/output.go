@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -46,8 +47,8 @@ type merged []any
 
 func (m merged) MarshalJSON() ([]byte, error) {
 	fields := map[string]json.RawMessage{}
-	for i := len(m) - 1; i >= 0; i-- {
-		object, err := json.Marshal(m[i])
+	for _, part := range slices.Backward(m) {
+		object, err := json.Marshal(part)
 		if err == nil {
 			err = json.Unmarshal(object, &fields)
 		}

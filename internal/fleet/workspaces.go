@@ -164,11 +164,12 @@ func (f *Fleet) fresh(ctx context.Context, who access.Grant, filter catalog.Filt
 				return err
 			}
 			p, err := f.open(ctx, who, row.Name, access.Read)
-			if err == nil {
+			switch {
+			case err == nil:
 				workspaces[i], err = p.Info(ctx)
-			} else if errors.Is(err, cairn.ErrDeleted) {
+			case errors.Is(err, cairn.ErrDeleted):
 				workspaces[i].Health, err = deleted, nil
-			} else if isDamage(err) { // it fails alone
+			case isDamage(err): // it fails alone
 				workspaces[i], err = workspaceOf(who, row, err.Error()), nil
 			}
 			return err

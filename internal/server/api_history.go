@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -139,9 +140,9 @@ func (s *Server) events(w http.ResponseWriter, r *http.Request, in *eventsInput)
 		for sent < p.Summary.Checkpoints {
 			count := min(batch, p.Summary.Checkpoints-sent)
 			page, _, err := p.Checkpoints(ctx, sent+count, int(count))
-			for i := len(page) - 1; i >= 0; i-- {
-				data, _ := json.Marshal(page[i])
-				fmt.Fprintf(w, "event: checkpoint\nid: %d\ndata: %s\n\n", page[i].Number, data)
+			for _, checkpoint := range slices.Backward(page) {
+				data, _ := json.Marshal(checkpoint)
+				fmt.Fprintf(w, "event: checkpoint\nid: %d\ndata: %s\n\n", checkpoint.Number, data)
 			}
 			if sent, wrote = sent+count, (time.Time{}); err != nil {
 				return err

@@ -33,27 +33,27 @@ func (d *Dir) parent() wslog.Version {
 
 // appendNow appends an entry that saves nothing and must not wait in the outbox, which
 // has to be empty: a claim that was sent long after would fence a pod for no one.
-func (d *Dir) appendNow(ctx context.Context, p *wslog.Proposal) (*wslog.Entry, error) {
+func (d *Dir) appendNow(ctx context.Context, p *wslog.Proposal) error {
 	p.ID, p.Intent, p.Checkpoint.Time = cmp.Or(p.ID, wire.NewID()), wslog.AsRefs, time.Now().UTC().Truncate(time.Millisecond)
 	if err := d.checkStore(ctx); err != nil {
-		return nil, err
+		return err
 	}
 	for {
 		entry, err := d.Log.Append(ctx, d.State.Log, d.parent(), d.State.Saved, p)
 		if err := d.recorded(); err != nil {
-			return nil, err
+			return err
 		}
 		if err == nil {
 			if d.State.Log, err = d.State.Log.After(entry); entry.Claim != nil && !entry.Claim.Ended {
 				d.hold(entry)
 			}
-			return entry, errors.Join(err, d.folder.Save(d.State))
+			return errors.Join(err, d.folder.Save(d.State))
 		}
 		if !errors.Is(err, wslog.ErrLost) {
-			return nil, err
+			return err
 		}
 		if err := d.fallBehind(ctx); err != nil {
-			return nil, err
+			return err
 		}
 	}
 }
@@ -68,7 +68,7 @@ func (d *Dir) claim(ctx context.Context) error {
 		}
 	}
 	host, _ := os.Hostname()
-	_, err := d.appendNow(ctx, &wslog.Proposal{ID: d.State.Claiming, Claim: &wslog.Claim{Host: host, Fallback: string(d.Fallback)}})
+	err := d.appendNow(ctx, &wslog.Proposal{ID: d.State.Claiming, Claim: &wslog.Claim{Host: host, Fallback: string(d.Fallback)}})
 	return err
 }
 

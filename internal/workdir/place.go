@@ -156,7 +156,7 @@ func (d *Dir) archiveHead(ctx context.Context, end bool) (written bool, err erro
 		p.Claim.Ended = true
 	}
 	if p.Archive != nil || p.Claim != nil {
-		_, failure := d.appendNow(ctx, p)
+		failure := d.appendNow(ctx, p)
 		err = cmp.Or(err, failure)
 	}
 	return p.Archive != nil, err

@@ -3,6 +3,7 @@ package wslog
 import (
 	"cmp"
 	"context"
+	"slices"
 )
 
 // CommonAncestor returns the entry of the newest save that two checkpoints both
@@ -18,8 +19,8 @@ func (l *Log) CommonAncestor(ctx context.Context, state State, ours, theirs Chec
 		if err != nil {
 			return 0, err
 		}
-		for i := len(rows) - 1; i >= 0; i-- {
-			row, by := rows[i], reached[rows[i].Number]
+		for _, row := range slices.Backward(rows) {
+			by := reached[row.Number]
 			if by == byUs|byThem {
 				return max(row.Entry, forked[row.Number]), nil
 			}
