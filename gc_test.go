@@ -237,6 +237,26 @@ func TestWriterThatSleptThroughCollections(t *testing.T) {
 	})
 }
 
+func TestCollectionKeepsWhatIsSavedWhileItRuns(t *testing.T) {
+	t.Parallel()
+	p := newPod(t, newMemStore())
+	p.upgrades(2)
+	writer, own := restoredPod(t, p.bucket, ""), entryName(stateOf(t, p.bucket).Last+1)
+	writer.write(treetest.Files{"late": treetest.Noise(9, 1200_000)})
+	var once sync.Once
+	var saving error
+	p.line.Reset(func(op storetest.Op) storetest.Fault {
+		if op.Name == own {
+			once.Do(func() { _, saving = writer.Checkpoint(t.Context(), CheckpointOptions{}) })
+		}
+		return storetest.Fault{}
+	})
+	p.collectIn(40)
+	must(t, saving)
+	wantStored(t, p.bucket, "", writer.tree())
+	wantSound(t, p.bucket, 3)
+}
+
 func TestCollectionKilledAtEachRequest(t *testing.T) {
 	t.Parallel()
 	owner := newPod(t, newMemStore())

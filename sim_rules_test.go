@@ -35,7 +35,7 @@ var rules = []struct{ name, file, kept, broken string }{
 	{"a writer goes on from its recovered archive", "workdir/adopt.go", "slices.Contains(state.Log.Recovered, p.ID)", "false"},
 	{"a writer follows a collection", "workdir/placer.go", "(p.survives == nil || !p.survives(piece.Block.Object))", "false"},
 	{"a retired pack is sent again", "wslog/collection.go", "object.Entry == 0 && !retired[object.Below()]", "object.Entry == 0 && len(retired) >= 0"},
-	{"a collection keeps what came while it ran", "collect/survey.go", "s.live[pieces[i].Block.Object] = true", "s.live[pieces[i].Block.Object] = s.last <= s.retention.last || s.live[pieces[i].Block.Object]"},
+	{"a collection keeps what came while it ran", "collect/survey.go", "s.live[pieces[i].Block.Object] = true", "if s.last <= s.retention.last { s.live[pieces[i].Block.Object] = true }"},
 	{"a head is never thinned", "collect/retention.go", "r.pinned[head], r.pinned[row.Entry], r.pinned[ancestor] = true, true, true", "r.pinned[ancestor] = true"},
 	{"a purged path stays out", "workdir/placer.go", "case p.State.Log.Settings.Bars(at):", "case false:"},
 	{"an unfinished restore is not saved", "workdir/save.go", "if err := d.CheckRestored(); err != nil {", "if err := error(nil); err != nil {"},
