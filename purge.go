@@ -80,6 +80,9 @@ func (w *Workspace) copiesLeft(report *collect.Report) (copies []string) {
 	add("%s has, or had, some of the same content; purge that too", report.Purged.Twins)
 	add("the captured %s has it, if it was ever committed or staged there", report.Purged.Git)
 	add("%s is damaged, so it could not be rewritten", report.Unread)
+	if report.Purged.ArchivesElsewhere {
+		copies = append(copies, "archives in a fallback store that this command was not given; purge again with --fallback-store")
+	}
 	if report.Purged.Markers > 0 {
 		copies = append(copies, "a degraded pod has written an archive meanwhile; purge again once it has recovered")
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/cairn-workspaces/cairn/internal/treetest"
+	"github.com/cairn-workspaces/cairn/internal/workdir"
 )
 
 // holders returns the objects that have some noise in them. Neither zstd nor gzip can change that.
@@ -91,6 +92,21 @@ func TestPurgeNamesTheCopiesThatStay(t *testing.T) {
 	for _, path := range []string{"", ".", "../x", "/etc"} {
 		_, err := p.Purge(t.Context(), []string{path}, PurgeOptions{})
 		wantCode(t, "a purge of "+path, err, ErrInvalid)
+	}
+}
+
+func TestPurgeTellsOfAFallbackStoreThatItWasNotGiven(t *testing.T) {
+	t.Parallel()
+	p, fallback, secret := newPodInMode(t, newMemStore(), DualShadow), newMemStore(), treetest.Noise(1, 200_000)
+	p.archives = workdir.Remote{Store: fallback, Endpoint: "fallback"}
+	p.save(treetest.Files{"f": "1", "token": secret})
+	result, err := newPod(t, p.bucket).Purge(t.Context(), []string{"token"}, PurgeOptions{})
+	if must(t, err); !strings.Contains(result.Copies[0], "--fallback-store") || len(fallback.holders(secret)) == 0 {
+		t.Fatalf("it names %q", result.Copies)
+	}
+	_, err = p.Purge(t.Context(), []string{"token"}, PurgeOptions{})
+	if must(t, err); len(fallback.holders(secret)) > 0 {
+		t.Fatal("a purge with the fallback store left its archive")
 	}
 }
 

@@ -32,6 +32,8 @@ type Purged struct {
 	Git []string
 	// Markers is how many archives of degraded pods are yet to be taken in.
 	Markers int
+	// ArchivesElsewhere is set if the newest archive is not in the store that was given for archives.
+	ArchivesElsewhere bool
 }
 
 type purge struct {
@@ -46,6 +48,10 @@ type purge struct {
 
 func newPurge(c *collector) *purge {
 	c.report.Purged.Commits = map[wire.GitID]wire.GitID{}
+	c.report.Purged.ArchivesElsewhere = slices.ContainsFunc(c.state.Archive.Tarballs(), func(tarball wslog.Tarball) bool {
+		_, there := c.shelves.objects[tarball.Object.Below()]
+		return !there
+	})
 	return &purge{Purged: &c.report.Purged, options: c.Purge, log: c.log, had: map[uint64]*listing.Node{}, hashes: map[wire.Hash]bool{}}
 }
 
