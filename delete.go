@@ -38,12 +38,21 @@ func (w *Workspace) Delete(ctx context.Context, options DeleteOptions) (_ *Delet
 	if err != nil {
 		return nil, err
 	}
-	removed, err := collect.Erase(ctx, log, w.sweepers())
+	removed, err := w.erase(ctx)
 	if err == nil && w.stored == nil {
 		err = w.home().Leave(ctx, w.binding(w.Name()))
 	}
 	if err != nil {
 		return nil, err
 	}
-	return &DeleteResult{Workspace: w.Name(), Removed: Objects(removed)}, nil
+	return &DeleteResult{Workspace: w.Name(), Removed: removed}, nil
+}
+
+func (w *Workspace) erase(ctx context.Context) (Objects, error) {
+	w, err := w.forRemoval(ctx)
+	if err != nil {
+		return Objects{}, err
+	}
+	removed, err := collect.Erase(ctx, w.newLog(), w.sweepers())
+	return Objects(removed), err
 }

@@ -33,7 +33,7 @@ func (w *Workspace) Doctor(ctx context.Context) (checks []Check, err error) {
 	for _, check := range storecheck.Run(ctx, w.remote) {
 		checks = append(checks, Check(check))
 	}
-	if w.remote.Linker != nil {
+	if w.remote.Linker != nil && !slices.ContainsFunc(checks, func(c Check) bool { return !c.OK && c.Name == "reachable" }) {
 		checks = append(checks, checkLinks(ctx, w.remote.Linker))
 	}
 	if w.options.KeyFile != "" && !slices.ContainsFunc(checks, func(c Check) bool { return !c.OK }) {

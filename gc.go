@@ -65,8 +65,7 @@ func (w *Workspace) GC(ctx context.Context, options GCOptions) (_ *GCResult, err
 	result := &GCResult{Workspace: w.Name(), DryRun: options.DryRun, Unread: []string{}}
 	report, err := w.collect(ctx, collect.Options{Now: options.Now, Grace: grace, DryRun: options.DryRun})
 	if errors.Is(err, wslog.ErrDeleted) && !options.DryRun { // a stale writer may have left packs
-		removed, err := collect.Erase(ctx, w.newLog(), w.sweepers())
-		result.Removed = Objects(removed)
+		result.Removed, err = w.erase(ctx)
 		return result, err
 	}
 	if err != nil {
@@ -87,6 +86,10 @@ func (w *Workspace) collect(ctx context.Context, options collect.Options) (*coll
 	}
 	if options.Now.IsZero() {
 		options.Now = time.Now()
+	}
+	w, err := w.forRemoval(ctx)
+	if err != nil {
+		return nil, err
 	}
 	options.Progress, options.Unfinished = w.options.meter(), w.sweepers()
 	defer options.Progress.Stop()

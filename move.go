@@ -24,11 +24,6 @@ type MoveResult struct {
 	BytesCopied   int64 `json:"bytes_copied"`
 	// Followed is set if the directory now remembers the new store.
 	Followed bool `json:"followed"`
-	// OldStore is where the old copy stays.
-	OldStore string `json:"old_store"`
-	// SharedFallback is the fallback store, if there is one. Both copies keep their archives in the
-	// same place there, so collecting, purging or deleting the old copy with it removes the new one's.
-	SharedFallback string `json:"shared_fallback,omitempty"`
 }
 
 // Move copies the workspace's whole history to another store, checking it on the
@@ -102,8 +97,11 @@ func (w *Workspace) moveTo(ctx context.Context, store string, encrypt bool) (res
 		if err != nil {
 			return fmt.Errorf("move %s to %s: %w", dir.Workspace, store, err)
 		}
+		if err := w.handOverArchives(ctx, store, remote); err != nil {
+			return fmt.Errorf("move %s to %s: %w", dir.Workspace, store, err)
+		}
 		result = &MoveResult{
-			Workspace: dir.Workspace, Store: store, OldStore: w.store, SharedFallback: w.fallback, Checkpoints: dir.State.Log.Checkpoints,
+			Workspace: dir.Workspace, Store: store, Checkpoints: dir.State.Log.Checkpoints,
 			ObjectsCopied: copied.Objects, BytesCopied: copied.Bytes, Followed: dir.State.HasLineage(),
 		}
 		if !result.Followed {

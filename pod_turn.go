@@ -7,7 +7,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/cairn-workspaces/cairn/internal/collect"
 	"github.com/cairn-workspaces/cairn/internal/store"
 	"github.com/cairn-workspaces/cairn/internal/wire"
 	"github.com/cairn-workspaces/cairn/internal/workdir"
@@ -77,15 +76,14 @@ func (p *Pod) with(ctx context.Context, how urgency, do func(context.Context, *w
 
 // noteDeleted erases what the pod sent before it learned that the workspace is gone.
 func (p *Pod) noteDeleted(ctx context.Context) {
-	log := p.w.newLog()
-	if _, err := log.Load(ctx, wslog.State{}); !errors.Is(err, wslog.ErrDeleted) { // the operation met another workspace
+	if _, err := p.w.newLog().Load(ctx, wslog.State{}); !errors.Is(err, wslog.ErrDeleted) { // the operation met another workspace
 		return
 	}
 	p.update(func() { p.deleted = true })
 	if p.w.server != nil { // it takes nothing for a deleted workspace
 		return
 	}
-	if _, err := collect.Erase(ctx, log, p.w.sweepers()); err != nil && ctx.Err() == nil {
+	if _, err := p.w.erase(ctx); err != nil && ctx.Err() == nil {
 		p.log.Warn("what this pod sent to the deleted workspace stays until `cairn gc`", "cause", err.Error())
 	}
 }

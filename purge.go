@@ -81,7 +81,7 @@ func (w *Workspace) copiesLeft(report *collect.Report) (copies []string) {
 	add("the captured %s has it, if it was ever committed or staged there", report.Purged.Git)
 	add("%s is damaged, so it could not be rewritten", report.Unread)
 	if report.Purged.ArchivesElsewhere {
-		copies = append(copies, "archives in a fallback store that this command was not given; purge again with --fallback-store")
+		copies = append(copies, "archives in a fallback store that this command was not given; purge again with --fallback-store or, after a move, in the new store")
 	}
 	if report.Purged.Markers > 0 {
 		copies = append(copies, "a degraded pod has written an archive meanwhile; purge again once it has recovered")

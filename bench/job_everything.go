@@ -41,7 +41,7 @@ var uses = []use{
 	{label: "log", ours: "cairn log -n 50", peer: "git log", theirs: "git log -n 50 --shortstat HEAD ^HEAD~"},
 	{label: "show", ours: "cairn show", peer: "git show", theirs: "git show"},
 	{label: "ls", ours: "cairn ls", peer: "git ls-tree", theirs: "git ls-tree -r HEAD"},
-	{label: "cat", ours: "cairn cat 1:src/main.txt", peer: "restic dump", theirs: "restic dump latest src/main.txt"},
+	{label: "cat", ours: "cairn cat main~1:src/main.txt", peer: "restic dump", theirs: "restic dump latest src/main.txt"},
 	{label: "undo", ours: "cairn undo", peer: "a stat walk", theirs: statWalk},
 	{label: "tag", ours: "cairn tag v$RANDOM$RANDOM"},
 	{label: "snapshot", ours: `cairn snapshot create app first --all --root "$STATE-root"`, peer: "cp -a", theirs: `cp -a . "$(fresh)"`, once: true},

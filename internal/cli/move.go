@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -34,10 +33,6 @@ stays. If the move is interrupted, run it again.`,
 			}{result, restoreCommand(w.Location(), result.Store, result.Workspace)}
 			return a.present(report, nil, func() {
 				a.printf("Copied %s (%s) to %s. To restore it there:\n  %s\n", counted(result.Checkpoints, "checkpoint"), size(result.BytesCopied), printable(result.Store), report.RestoreCommand)
-				if result.SharedFallback != "" {
-					a.warn(fmt.Sprintf("both copies have their archives in %s, so a gc, purge or delete of the old one would remove the new one's; erase the old one without them, with "+
-						"`cairn delete --store %s --fallback-store %[2]s --workspace %s`", printable(result.SharedFallback), shellWord(result.OldStore), result.Workspace))
-				}
 				if result.Followed && os.Getenv("CAIRN_STORE") != "" {
 					a.warn("CAIRN_STORE is set, and beats the store that this directory now remembers; change or unset it")
 				}

@@ -25,7 +25,7 @@ const (
 	recheck = time.Second
 )
 
-var errUnanswered = failf(httpapi.ErrUnavailable, "the pod may have taken the command, and no answer has come; look at the history before trying again")
+var errUnanswered = httpapi.Failf(httpapi.ErrUnavailable, "the pod may have taken the command, and no answer has come; look at the history before trying again")
 
 // Via says where a command was carried out.
 type Via string
@@ -116,7 +116,7 @@ func (p *Project) do(ctx context.Context, c cairn.Command) (outcome cairn.Outcom
 	}
 	// A pod's word is checked against the store.
 	if err == nil && numberOf(outcome) > after.Summary.Checkpoints {
-		err = failf(cairn.ErrNotDurable, "the pod answered with a checkpoint that the store does not have")
+		err = httpapi.Failf(cairn.ErrNotDurable, "the pod answered with a checkpoint that the store does not have")
 	}
 	return outcome, via, err
 }
@@ -207,7 +207,7 @@ func (f *Fleet) Next(ctx context.Context, who access.Grant, name string, claim u
 		case <-timeout:
 			return "", c, err
 		case <-stopping:
-			return "", c, failf(httpapi.ErrUnavailable, "this replica is stopping")
+			return "", c, httpapi.Failf(httpapi.ErrUnavailable, "this replica is stopping")
 		case <-ctx.Done():
 			_, err = f.Catalog.Attach(context.WithoutCancel(ctx), name, claim, time.Now())
 			f.Wake(ctx, name)

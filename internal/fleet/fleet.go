@@ -71,15 +71,11 @@ func New(ctx context.Context, s *cairn.Store, c *catalog.Catalog, authority *acc
 	return f, err
 }
 
-func failf(code cairn.Code, format string, args ...any) *cairn.Error {
-	return &cairn.Error{Code: code, Message: fmt.Sprintf(format, args...)}
-}
-
 // Explain returns any error of this package's as its caller should be told of it.
 func (f *Fleet) Explain(err error) *cairn.Error {
 	if errors.Is(err, catalog.ErrUnavailable) && !errors.Is(err, context.Canceled) {
 		f.Log.Error("the database failed", "cause", err.Error())
-		return failf(httpapi.ErrUnavailable, "the server's database failed; try again")
+		return httpapi.Failf(httpapi.ErrUnavailable, "the server's database failed; try again")
 	}
 	return cairn.AsError(err)
 }
@@ -189,7 +185,7 @@ func (p *Project) copyToCatalog(ctx context.Context) error {
 func (p *Project) Row(ctx context.Context) (catalog.Workspace, error) {
 	rows, err := p.fleet.Catalog.Workspaces(ctx, catalog.Filter{Names: []string{p.Name()}})
 	if len(rows) == 0 {
-		return catalog.Workspace{}, cmp.Or(err, error(failf(cairn.ErrNotFound, "there is no workspace %s", p.Name())))
+		return catalog.Workspace{}, cmp.Or(err, error(httpapi.Failf(cairn.ErrNotFound, "there is no workspace %s", p.Name())))
 	}
 	return rows[0], err
 }
@@ -264,7 +260,7 @@ func checkLabels(labels map[string]string) error {
 	const most, longest = 64, 128
 	for name, value := range labels {
 		if len(labels) > most || name == "" || max(len(name), len(value)) > longest || strings.ContainsAny(name, "=, ") || strings.Contains(value, ",") || !wire.IsPlain(name+value) {
-			return failf(cairn.ErrInvalid, "give at most %d labels, each with a name and a value of at most %d bytes of printable text; a name has no space or '=', and neither has a comma", most, longest)
+			return httpapi.Failf(cairn.ErrInvalid, "give at most %d labels, each with a name and a value of at most %d bytes of printable text; a name has no space or '=', and neither has a comma", most, longest)
 		}
 	}
 	return nil

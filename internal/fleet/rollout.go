@@ -12,6 +12,7 @@ import (
 	"github.com/cairn-workspaces/cairn"
 	"github.com/cairn-workspaces/cairn/internal/access"
 	"github.com/cairn-workspaces/cairn/internal/catalog"
+	"github.com/cairn-workspaces/cairn/internal/httpapi"
 )
 
 const (
@@ -60,13 +61,13 @@ type Cohort struct {
 
 func (f *Fleet) members(ctx context.Context, who access.Grant, c Cohort) ([]Workspace, error) {
 	if len(c.Workspaces)+len(c.Labels) == 0 && c.From == "" && !c.All {
-		return nil, failf(cairn.ErrInvalid, "the cohort is empty; name workspaces, labels or a mode to go from, or ask for all")
+		return nil, httpapi.Failf(cairn.ErrInvalid, "the cohort is empty; name workspaces, labels or a mode to go from, or ask for all")
 	}
 	if len(c.Workspaces) > 0 { // a misspelt name must not pass for one that needs no change
 		named, _, err := f.List(ctx, who, catalog.Filter{Names: c.Workspaces})
 		for _, name := range c.Workspaces {
 			if err == nil && !slices.ContainsFunc(named, func(w Workspace) bool { return w.Name == name }) {
-				err = cmp.Or(who.Need(access.Read, name), error(failf(cairn.ErrNotFound, "there is no workspace %q; nothing was done", name)))
+				err = cmp.Or(who.Need(access.Read, name), error(httpapi.Failf(cairn.ErrNotFound, "there is no workspace %q; nothing was done", name)))
 			}
 		}
 		if err != nil {
@@ -112,7 +113,7 @@ func (f *Fleet) Roll(ctx context.Context, who access.Grant, r Rollout) ([]Switch
 	if r.Mode == cairn.DualShadow && changing > 0 && !r.Force {
 		shadowed, err := f.Catalog.Workspaces(ctx, catalog.Filter{Mode: cairn.DualShadow})
 		if err != nil || changing+len(shadowed) > mostShadowed {
-			return nil, cmp.Or(err, error(failf(cairn.ErrLimit, "that would put more than %d workspaces in dual_shadow, which doubles their writes; choose fewer, or force it", mostShadowed)))
+			return nil, cmp.Or(err, error(httpapi.Failf(cairn.ErrLimit, "that would put more than %d workspaces in dual_shadow, which doubles their writes; choose fewer, or force it", mostShadowed)))
 		}
 	}
 	var group errgroup.Group

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cairn-workspaces/cairn"
 	"github.com/cairn-workspaces/cairn/internal/access"
+	"github.com/cairn-workspaces/cairn/internal/httpapi"
 	"github.com/cairn-workspaces/cairn/internal/wire"
 )
 
@@ -55,7 +56,7 @@ func (f *Fleet) Revoke(ctx context.Context, who access.Grant, id string) (err er
 	}
 	var parsed wire.ID
 	if parsed.UnmarshalText([]byte(id)) != nil {
-		return failf(cairn.ErrInvalid, "a token's id is 32 hex digits; it was printed with the token")
+		return httpapi.Failf(cairn.ErrInvalid, "a token's id is 32 hex digits; it was printed with the token")
 	}
 	return f.Catalog.Revoke(ctx, parsed.String())
 }

@@ -35,7 +35,7 @@ func (f *Fleet) Watch(ctx context.Context, who access.Grant, name string, see fu
 	const every = 2 * time.Second
 	defer f.watchers.add(who.ID, -1)
 	if f.watchers.add(who.ID, 1) > mostWatchers {
-		return failf(httpapi.ErrRateLimited, "this token has %d streams of events open; close some, or use another token", mostWatchers)
+		return httpapi.Failf(httpapi.ErrRateLimited, "this token has %d streams of events open; close some, or use another token", mostWatchers)
 	}
 	wakes, cancel := f.Catalog.Subscribe(changesTopic(name))
 	defer cancel()

@@ -13,6 +13,7 @@ import (
 	"github.com/cairn-workspaces/cairn"
 	"github.com/cairn-workspaces/cairn/internal/access"
 	"github.com/cairn-workspaces/cairn/internal/catalog"
+	"github.com/cairn-workspaces/cairn/internal/httpapi"
 	"github.com/cairn-workspaces/cairn/internal/store"
 )
 
@@ -201,7 +202,7 @@ func (f *Fleet) Create(ctx context.Context, who access.Grant, name string, label
 		return Workspace{}, err
 	}
 	if added, err := f.Catalog.Add(ctx, name, mode); err != nil || !added {
-		return Workspace{}, cmp.Or(err, error(failf(cairn.ErrExists, "there is a workspace %s already; choose another name", name)))
+		return Workspace{}, cmp.Or(err, error(httpapi.Failf(cairn.ErrExists, "there is a workspace %s already; choose another name", name)))
 	}
 	if err := f.Catalog.Label(ctx, name, labels); err != nil {
 		return Workspace{}, err

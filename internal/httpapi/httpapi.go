@@ -105,3 +105,8 @@ func Listen(address string) (net.Listener, error) {
 	}
 	return nil, &cairn.Error{Code: code, Message: fmt.Sprintf("%v; give --listen a free PORT or HOST:PORT", err)}
 }
+
+// Failf returns an error with a code, which decides its status.
+func Failf(code cairn.Code, format string, args ...any) *cairn.Error {
+	return &cairn.Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}

@@ -48,11 +48,11 @@ func newFailure(status int, message string, causes ...error) huma.StatusError {
 	}
 	switch {
 	case status == http.StatusRequestEntityTooLarge:
-		return failureOf(failf(httpapi.ErrTooLarge, "%s", message))
+		return failureOf(httpapi.Failf(httpapi.ErrTooLarge, "%s", message))
 	case status/100 == 4:
-		return failureOf(failf(cairn.ErrInvalid, "%s", message))
+		return failureOf(httpapi.Failf(cairn.ErrInvalid, "%s", message))
 	}
-	return failureOf(failf(cairn.ErrFailed, "%s", message))
+	return failureOf(httpapi.Failf(cairn.ErrFailed, "%s", message))
 }
 
 func (s *Server) routeAPI(mux *http.ServeMux) {
@@ -137,7 +137,7 @@ type Next struct {
 func (p Paging) number() (uint64, error) {
 	number, err := strconv.ParseUint(p.Cursor, 10, 31)
 	if p.Cursor != "" && err != nil {
-		return 0, failf(cairn.ErrInvalid, "the cursor is not one that this route gave")
+		return 0, httpapi.Failf(cairn.ErrInvalid, "the cursor is not one that this route gave")
 	}
 	return number, nil
 }

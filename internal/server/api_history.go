@@ -13,6 +13,7 @@ import (
 
 	"github.com/cairn-workspaces/cairn"
 	"github.com/cairn-workspaces/cairn/internal/fleet"
+	"github.com/cairn-workspaces/cairn/internal/httpapi"
 )
 
 // CheckpointPage is a page of all branches' checkpoints, newest first.
@@ -128,7 +129,7 @@ func (s *Server) events(w http.ResponseWriter, r *http.Request, in *eventsInput)
 	start := cmp.Or(in.LastID, in.After)
 	sent, err := strconv.ParseUint(cmp.Or(start, "0"), 10, 63)
 	if err != nil {
-		return failf(cairn.ErrInvalid, "the place to start after must be a checkpoint's number")
+		return httpapi.Failf(cairn.ErrInvalid, "the place to start after must be a checkpoint's number")
 	}
 	var told string
 	var wrote time.Time

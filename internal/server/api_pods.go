@@ -31,7 +31,7 @@ func (s *Server) routePods(mux *http.ServeMux) {
 	mux.Handle("GET "+podPath+"/commands", s.json(func(r *http.Request) (any, error) {
 		claim, err := strconv.ParseUint(r.URL.Query().Get("claim"), 10, 63)
 		if err != nil {
-			return nil, failf(cairn.ErrInvalid, "name the pod's claim")
+			return nil, httpapi.Failf(cairn.ErrInvalid, "name the pod's claim")
 		}
 		s.metrics.pods.Inc()
 		defer s.metrics.pods.Dec()
@@ -70,5 +70,5 @@ func decode(r *http.Request, limit int64, into any) error {
 	} else if errors.Is(err, io.EOF) {
 		return nil
 	}
-	return failf(cairn.ErrInvalid, "the body is not the JSON that this route takes: %v", err)
+	return httpapi.Failf(cairn.ErrInvalid, "the body is not the JSON that this route takes: %v", err)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/cairn-workspaces/cairn"
 	"github.com/cairn-workspaces/cairn/internal/catalog"
 	"github.com/cairn-workspaces/cairn/internal/fleet"
+	"github.com/cairn-workspaces/cairn/internal/httpapi"
 )
 
 // ProjectPage is a page of workspaces, by name.
@@ -45,7 +46,7 @@ func (s *Server) routeProjects() {
 		for _, label := range in.Labels {
 			name, value, found := strings.Cut(label, "=")
 			if filter.Labels[name] = value; !found {
-				return page, failf(cairn.ErrInvalid, "the label %q is not of the form name=value", label)
+				return page, httpapi.Failf(cairn.ErrInvalid, "the label %q is not of the form name=value", label)
 			}
 		}
 		page.Projects, page.NextCursor, err = s.fleet.List(ctx, caller(ctx), filter)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cairn-workspaces/cairn"
 	"github.com/cairn-workspaces/cairn/internal/access"
+	"github.com/cairn-workspaces/cairn/internal/httpapi"
 	"github.com/cairn-workspaces/cairn/internal/mirror"
 	"github.com/cairn-workspaces/cairn/internal/workdir"
 	"github.com/cairn-workspaces/cairn/internal/wslog"
@@ -53,7 +54,7 @@ func (s *Server) advertise(w http.ResponseWriter, r *http.Request) error {
 		}
 		return s.uploadPack(w, r, preamble, nil)
 	}
-	return failf(cairn.ErrInvalid, "only git's smart protocol is served")
+	return httpapi.Failf(cairn.ErrInvalid, "only git's smart protocol is served")
 }
 
 var plainProtocol = regexp.MustCompile(`^[a-z0-9=:-]{0,100}$`)
@@ -71,7 +72,7 @@ func body(r *http.Request, limit int64) (io.Reader, error) {
 	if r.Header.Get("Content-Encoding") == "gzip" {
 		var err error
 		if content, err = gzip.NewReader(r.Body); err != nil {
-			return nil, failf(cairn.ErrInvalid, "the body is not gzip: %v", err)
+			return nil, httpapi.Failf(cairn.ErrInvalid, "the body is not gzip: %v", err)
 		}
 	}
 	return http.MaxBytesReader(nil, content, limit), nil

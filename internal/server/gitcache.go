@@ -93,7 +93,7 @@ func (c *gitCache) admit(ctx context.Context) (done func(), err error) {
 	case c.processes <- struct{}{}:
 		return func() { <-c.processes }, nil
 	case <-time.After(processWait):
-		return nil, failf(httpapi.ErrUnavailable, "the server is running its limit of %d git processes; try again", cap(c.processes))
+		return nil, httpapi.Failf(httpapi.ErrUnavailable, "the server is running its limit of %d git processes; try again", cap(c.processes))
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

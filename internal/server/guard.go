@@ -27,10 +27,6 @@ const (
 	statusHungUp = 499
 )
 
-func failf(code cairn.Code, format string, args ...any) *cairn.Error {
-	return &cairn.Error{Code: code, Message: fmt.Sprintf(format, args...)}
-}
-
 // exchange is one request's way back to its client, and what is known of it.
 type exchange struct {
 	http.ResponseWriter
@@ -121,7 +117,7 @@ func (s *Server) guard(mux *http.ServeMux) http.Handler {
 			return err
 		}
 		if !s.limits.allow(e.who.ID) {
-			return failf(httpapi.ErrRateLimited, "this token has made more than %d requests a second; slow down, or give each sandbox its own", s.Rate)
+			return httpapi.Failf(httpapi.ErrRateLimited, "this token has made more than %d requests a second; slow down, or give each sandbox its own", s.Rate)
 		}
 		if err := s.fleet.Recheck(r.Context(), e.who); err != nil {
 			return err
@@ -143,7 +139,7 @@ func (s *Server) handle(serve func(http.ResponseWriter, *http.Request) error) ht
 
 func (s *Server) explain(ctx context.Context, err error) *cairn.Error {
 	if tooLarge, is := errors.AsType[*http.MaxBytesError](err); is {
-		err = failf(httpapi.ErrTooLarge, "the body is over this route's limit of %d bytes", tooLarge.Limit)
+		err = httpapi.Failf(httpapi.ErrTooLarge, "the body is over this route's limit of %d bytes", tooLarge.Limit)
 	}
 	e := exchangeOf(ctx)
 	e.failure = s.fleet.Explain(err)

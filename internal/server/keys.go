@@ -8,6 +8,7 @@ import (
 
 	"github.com/cairn-workspaces/cairn"
 	"github.com/cairn-workspaces/cairn/internal/access"
+	"github.com/cairn-workspaces/cairn/internal/httpapi"
 	"github.com/cairn-workspaces/cairn/internal/mirror"
 	"github.com/cairn-workspaces/cairn/internal/sealed"
 	"github.com/cairn-workspaces/cairn/internal/wire"
@@ -34,11 +35,11 @@ func (c *objectCall) createKeys(object []byte) error {
 	encrypts, err := c.fleet.Store.Keys(c.workspace).Vet(object)
 	switch {
 	case errors.Is(err, wire.ErrCorrupt):
-		return failf(cairn.ErrInvalid, "the key object is refused: %v", err)
+		return httpapi.Failf(cairn.ErrInvalid, "the key object is refused: %v", err)
 	case err != nil:
 		return err
 	case !encrypts && c.fleet.Store.EncryptsAll():
-		return failf(cairn.ErrKey, "this server has every new workspace encrypted; give the writer a key with --key-file or CAIRN_KEY_FILE, or start the server with --allow-plain")
+		return httpapi.Failf(cairn.ErrKey, "this server has every new workspace encrypted; give the writer a key with --key-file or CAIRN_KEY_FILE, or start the server with --allow-plain")
 	}
 	if err = remote.Create(c.ctx, c.name, object); err != nil || c.isFirstKey() {
 		return err

@@ -61,7 +61,7 @@ func writeLFS(w http.ResponseWriter, value any) {
 
 func parseOID(text string) (id wire.Hash, err error) {
 	if id.UnmarshalText([]byte(text)) != nil || id.String() != text {
-		err = failf(cairn.ErrInvalid, "an object's id is a SHA-256 in lower-case hex")
+		err = httpapi.Failf(cairn.ErrInvalid, "an object's id is a SHA-256 in lower-case hex")
 	}
 	return id, err
 }
@@ -74,7 +74,7 @@ func (s *Server) withLarge(r *http.Request, scope access.Scope, do func(mirror.R
 	}
 	err = s.cache.use(r.Context(), stored, func(repo mirror.Repo, _ wslog.State) error { return do(repo, stored.Log()) })
 	if errors.Is(err, mirror.ErrNoObject) {
-		return failf(cairn.ErrNotFound, "%v", err)
+		return httpapi.Failf(cairn.ErrNotFound, "%v", err)
 	}
 	return err
 }
@@ -98,7 +98,7 @@ func (s *Server) lfsBatch(w http.ResponseWriter, r *http.Request) error {
 	}
 	scope, known := map[string]access.Scope{"download": access.Read, "upload": access.Write}[batch.Operation]
 	if !known || len(batch.Objects) > mostInBatch || cmp.Or(batch.Algorithm, "sha256") != "sha256" {
-		return failf(cairn.ErrInvalid, "a batch is a download or an upload of at most %d objects, named by SHA-256", mostInBatch)
+		return httpapi.Failf(cairn.ErrInvalid, "a batch is a download or an upload of at most %d objects, named by SHA-256", mostInBatch)
 	}
 	return s.withLarge(r, scope, func(repo mirror.Repo, log *wslog.Log) error {
 		objects := make([]lfsObject, len(batch.Objects))
@@ -182,7 +182,7 @@ func (s *Server) lfsDownload(w http.ResponseWriter, r *http.Request) error {
 	})
 }
 
-var errWrongContent = failf(cairn.ErrInvalid, "the content does not have the object's id, so it was not kept")
+var errWrongContent = httpapi.Failf(cairn.ErrInvalid, "the content does not have the object's id, so it was not kept")
 
 func (s *Server) lfsUpload(_ http.ResponseWriter, r *http.Request) error {
 	id, err := parseOID(r.PathValue("oid"))

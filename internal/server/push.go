@@ -13,6 +13,7 @@ import (
 	"github.com/cairn-workspaces/cairn"
 	"github.com/cairn-workspaces/cairn/internal/access"
 	"github.com/cairn-workspaces/cairn/internal/gitview"
+	"github.com/cairn-workspaces/cairn/internal/httpapi"
 	"github.com/cairn-workspaces/cairn/internal/mirror"
 	"github.com/cairn-workspaces/cairn/internal/wire"
 	"github.com/cairn-workspaces/cairn/internal/workdir"
@@ -81,10 +82,10 @@ func readUpdates(in *bufio.Reader) (updates []update, _ error) {
 		var u update
 		switch fields := strings.Fields(line); {
 		case err != nil:
-			return nil, failf(cairn.ErrInvalid, "the push cannot be read: %v", err)
+			return nil, httpapi.Failf(cairn.ErrInvalid, "the push cannot be read: %v", err)
 		case len(fields) == 2 && fields[0] == "shallow":
 		case len(fields) != 3 || u.from.UnmarshalText([]byte(fields[0])) != nil || u.to.UnmarshalText([]byte(fields[1])) != nil || len(updates) == most || len(line) > 1000:
-			return nil, failf(cairn.ErrInvalid, "the push has a command that cannot be read, or too many")
+			return nil, httpapi.Failf(cairn.ErrInvalid, "the push has a command that cannot be read, or too many")
 		default:
 			u.ref = fields[2]
 			updates = append(updates, u)

@@ -76,7 +76,7 @@ func New(f *fleet.Fleet, config Config) (_ *Server, err error) {
 	s.routeStore(api)
 	api.Handle("GET /metrics", s.handle(s.metrics.serve))
 	api.Handle("/", s.handle(func(_ http.ResponseWriter, r *http.Request) error {
-		return failf(cairn.ErrNotFound, "there is no route %s %s; /api/openapi.json lists them", r.Method, r.URL.EscapedPath())
+		return httpapi.Failf(cairn.ErrNotFound, "there is no route %s %s; /api/openapi.json lists them", r.Method, r.URL.EscapedPath())
 	}))
 	all, guarded := http.NewServeMux(), s.guard(api)
 	all.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {

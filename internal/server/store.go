@@ -194,7 +194,7 @@ func (c *objectCall) create() error {
 	defer release()
 	data := make([]byte, size)
 	if _, err := io.ReadFull(c.r.Body, data); err != nil {
-		return failf(cairn.ErrInterrupted, "the body was cut short: %v", err)
+		return httpapi.Failf(cairn.ErrInterrupted, "the body was cut short: %v", err)
 	}
 	_, number, isEntry := wslog.EntryNamed(c.name)
 	if c.in(sealed.KeysDir) {
@@ -203,17 +203,17 @@ func (c *objectCall) create() error {
 		return c.remoteOf(c.name).Create(c.ctx, c.name, data)
 	}
 	if data, err = c.fleet.Store.Keys(c.workspace).Unseal(c.ctx, c.name, data); errors.Is(err, wire.ErrCorrupt) {
-		return failf(cairn.ErrInvalid, "entry %d cannot be opened: %v", number, err)
+		return httpapi.Failf(cairn.ErrInvalid, "entry %d cannot be opened: %v", number, err)
 	} else if err != nil {
 		return err
 	}
 	before, after, err := c.fleet.Store.Engine().Workspace(c.workspace).Accept(c.ctx, number, data, c.who.Has(access.Admin, c.workspace))
 	switch {
 	case errors.Is(err, store.ErrAddOnly):
-		err = failf(httpapi.ErrAddOnly, "%v; that takes a token with admin scope", err)
+		err = httpapi.Failf(httpapi.ErrAddOnly, "%v; that takes a token with admin scope", err)
 		c.fleet.Audit(c.ctx, c.who, "append", c.workspace, fmt.Sprintf("entry %d", number), err)
 	case errors.Is(err, wslog.ErrReplaced), errors.Is(err, wire.ErrCorrupt) && before.Last+1 == number:
-		err = failf(cairn.ErrInvalid, "entry %d does not go on from the workspace's log: %v", number, err)
+		err = httpapi.Failf(cairn.ErrInvalid, "entry %d does not go on from the workspace's log: %v", number, err)
 	case err == nil:
 		if c.fleet.Wake(c.ctx, c.workspace); after.Checkpoints > before.Checkpoints || after.Branches[wslog.Main] != number { // an autosave is no event
 			c.fleet.Audit(c.ctx, c.who, "append", c.workspace, fmt.Sprintf("entry %d (at checkpoint %d)", number, after.Checkpoints), nil)
@@ -273,7 +273,7 @@ func (c *objectCall) slots() (err error) {
 // unconditional refuses a write that could not be kept from racing with an entry's.
 func (c *objectCall) unconditional() error {
 	if _, _, isEntry := wslog.EntryNamed(c.name); isEntry {
-		return failf(httpapi.ErrForbidden, "an entry can only be created")
+		return httpapi.Failf(httpapi.ErrForbidden, "an entry can only be created")
 	}
 	return cmp.Or(c.mayWrite(), c.free())
 }

@@ -89,7 +89,7 @@ func (v *visit) command() (cairn.Command, error) {
 	case cairn.DoCheckpoint, cairn.DoRollback, cairn.DoRevert, cairn.DoMerge, cairn.DoName, cairn.DoPublish, doDownload:
 		return c, v.who.Need(access.Write, string(v.at))
 	}
-	return c, failf(cairn.ErrNotFound, "there is no such action")
+	return c, httpapi.Failf(cairn.ErrNotFound, "there is no such action")
 }
 
 func (v *visit) preview(p *fleet.Project) error {
@@ -162,7 +162,7 @@ func (v *visit) act(p *fleet.Project) error {
 	outcome, _ := v.fleet.Do(v.ctx, v.who, p.Name(), c)
 	switch err := outcome.Err(); {
 	case errors.Is(err, cairn.ErrHeadMoved):
-		return v.showAction(p, c, failf(cairn.ErrHeadMoved, "a new turn arrived after the preview, so nothing was changed; this is the preview as of now"))
+		return v.showAction(p, c, httpapi.Failf(cairn.ErrHeadMoved, "a new turn arrived after the preview, so nothing was changed; this is the preview as of now"))
 	case err != nil && !tookEffect(outcome):
 		return v.showAction(p, c, outcome.Error)
 	}

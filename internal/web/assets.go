@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/cairn-workspaces/cairn"
+	"github.com/cairn-workspaces/cairn/internal/httpapi"
 )
 
 //go:embed assets templates
@@ -50,7 +51,7 @@ func assetAddress(name string) string { return "/assets/" + name + "?v=" + asset
 func serveAsset(v *visit) error {
 	a, found := assets()[cmp.Or(v.r.PathValue("name"), "icon.svg")]
 	if !found {
-		return failf(cairn.ErrNotFound, "there is no such file")
+		return httpapi.Failf(cairn.ErrNotFound, "there is no such file")
 	}
 	if v.param("v") == a.version { // during an upgrade, another replica may have named another
 		v.w.Header().Set("Cache-Control", "max-age=31536000, immutable")

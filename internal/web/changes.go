@@ -11,6 +11,7 @@ import (
 	"github.com/cairn-workspaces/cairn"
 	"github.com/cairn-workspaces/cairn/internal/access"
 	"github.com/cairn-workspaces/cairn/internal/fleet"
+	"github.com/cairn-workspaces/cairn/internal/httpapi"
 )
 
 const (
@@ -125,7 +126,7 @@ func (v *visit) baseOf(p *fleet.Project, ref string) (string, error) {
 
 func (v *visit) unsaved(*fleet.Project) error {
 	if !v.isLocal() {
-		return failf(cairn.ErrNotFound, "unsaved changes show only in `cairn ui`, where the directory is")
+		return httpapi.Failf(cairn.ErrNotFound, "unsaved changes show only in `cairn ui`, where the directory is")
 	}
 	diff, base, err := v.fleet.Local.Unsaved(v.ctx, v.onlyPaths()...)
 	if err != nil {

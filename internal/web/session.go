@@ -104,7 +104,7 @@ func (v *visit) signOut() error {
 
 func (v *visit) count(id string) error {
 	if !v.allow(id) {
-		return failf(httpapi.ErrRateLimited, "this token has made too many requests; wait a second")
+		return httpapi.Failf(httpapi.ErrRateLimited, "this token has made too many requests; wait a second")
 	}
 	return nil
 }
@@ -124,7 +124,7 @@ func signedIn(serve handler) handler {
 		v.who = who
 		if names := v.shown(); v.at != "" && v.fleet.Local != nil && !slices.Contains(names, string(v.at)) {
 			v.at = ""
-			return failf(cairn.ErrNotFound, "`cairn ui` shows only its directory's workspace; `cairn serve` shows them all")
+			return httpapi.Failf(cairn.ErrNotFound, "`cairn ui` shows only its directory's workspace; `cairn serve` shows them all")
 		}
 		return serve(v)
 	}

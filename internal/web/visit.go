@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"strconv"
 
@@ -26,17 +25,13 @@ type visit struct {
 	begun bool
 }
 
-func failf(code cairn.Code, format string, args ...any) *cairn.Error {
-	return &cairn.Error{Code: code, Message: fmt.Sprintf(format, args...)}
-}
-
 func (v *visit) param(name string) string { return v.r.Form.Get(name) }
 
 // number returns a parameter that is a count, or zero if it is absent.
 func (v *visit) number(name string) (uint64, error) {
 	n, err := strconv.ParseUint(v.param(name), 10, 31)
 	if err != nil && v.param(name) != "" {
-		return 0, failf(cairn.ErrInvalid, "%q in the address must be a number", name)
+		return 0, httpapi.Failf(cairn.ErrInvalid, "%q in the address must be a number", name)
 	}
 	return n, nil
 }

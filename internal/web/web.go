@@ -75,7 +75,7 @@ func (s *Studio) Handler(allow func(id string) bool, stopping <-chan struct{}) h
 		"GET /w/{workspace}/do/{action}":           inProject((*visit).preview),
 		"POST /w/{workspace}/do/{action}":          inProject((*visit).act),
 
-		"/": signedIn(func(*visit) error { return failf(cairn.ErrNotFound, "there is no page at this address") }),
+		"/": signedIn(func(*visit) error { return httpapi.Failf(cairn.ErrNotFound, "there is no page at this address") }),
 	} {
 		mux.Handle(pattern, s.handle(serve))
 	}
@@ -96,9 +96,9 @@ func (s *Studio) handle(serve handler) http.HandlerFunc {
 		var err error
 		switch {
 		case s.origins.Check(r) != nil:
-			err = failf(httpapi.ErrForbidden, "the request came from another site, so nothing was done; use the buttons on these pages")
+			err = httpapi.Failf(httpapi.ErrForbidden, "the request came from another site, so nothing was done; use the buttons on these pages")
 		case r.ParseForm() != nil:
-			err = failf(cairn.ErrInvalid, "the address or the form is malformed, or too large")
+			err = httpapi.Failf(cairn.ErrInvalid, "the address or the form is malformed, or too large")
 		default:
 			err = serve(v)
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/cairn-workspaces/cairn"
 	"github.com/cairn-workspaces/cairn/internal/catalog"
 	"github.com/cairn-workspaces/cairn/internal/fleet"
+	"github.com/cairn-workspaces/cairn/internal/httpapi"
 )
 
 const workspacesPerPage = 50
@@ -73,7 +74,7 @@ func (v *visit) showStart(status int, problem *cairn.Error) error {
 // start makes the first checkpoint, which the fleet cannot be asked for: the workspace may have no name yet.
 func (v *visit) start() error {
 	if v.fleet.Local == nil {
-		return failf(cairn.ErrNotFound, "this server has no directory of its own")
+		return httpapi.Failf(cairn.ErrNotFound, "this server has no directory of its own")
 	}
 	outcome := v.fleet.Local.Do(v.ctx, cairn.Command{Action: cairn.DoCheckpoint, Message: v.param("message")})
 	if outcome.Checkpoint == nil || errors.Is(outcome.Err(), cairn.ErrNotDurable) {
