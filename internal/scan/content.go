@@ -6,6 +6,7 @@ import (
 	"hash"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/cairn-workspaces/cairn/internal/classify"
 	"github.com/cairn-workspaces/cairn/internal/fsys"
@@ -84,7 +85,8 @@ func (r *reader) store(node *listing.Node, hash wire.Hash, content []byte) error
 // chunks reads a large file as runs of data and holes.
 func (r *reader) chunks(file fsys.File, info fsys.Info, node *listing.Node, view *sourceDigest) error {
 	whole := sha256.New()
-	digests := io.MultiWriter(whole, view)
+	digests, finish := beside(io.MultiWriter(whole, view), info.Allocated)
+	defer finish()
 	for at := int64(0); at < info.Size; {
 		start, end := at, info.Size
 		if info.Allocated < info.Size {
@@ -99,8 +101,7 @@ func (r *reader) chunks(file fsys.File, info fsys.Info, node *listing.Node, view
 				return r.ctx.Err()
 			}
 		}
-		err := r.chunker.Split(io.NewSectionReader(file, start, end-start), func(chunk []byte) error {
-			_, _ = digests.Write(chunk)
+		err := r.chunker.Split(io.TeeReader(io.NewSectionReader(file, start, end-start), digests), func(chunk []byte) error {
 			if at += int64(len(chunk)); r.lane == nil {
 				return r.store(node, wire.Hash{}, chunk)
 			}
@@ -115,8 +116,25 @@ func (r *reader) chunks(file fsys.File, info fsys.Info, node *listing.Node, view
 			return errTooManyHoles
 		}
 	}
+	finish()
 	node.Hash = wire.Hash(whole.Sum(nil))
 	return nil
+}
+
+// beside has another core feed the digests of a file with that many bytes, if that is worth a
+// copy. A turn that changes one huge file has nothing else for it. Finish waits for them.
+func beside(digests io.Writer, size int64) (_ io.Writer, finish func()) {
+	const worthwhile = 32 << 20
+	if size < worthwhile {
+		return digests, func() {}
+	}
+	fed, feed := io.Pipe()
+	var hashing sync.WaitGroup
+	hashing.Go(func() { _, _ = io.CopyBuffer(digests, fed, make([]byte, 4*pack.MaxChunk)) })
+	return feed, func() {
+		_ = feed.Close()
+		hashing.Wait()
+	}
 }
 
 // sourceDigest works out what the git view needs to know of a file while it is
