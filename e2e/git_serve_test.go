@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -223,5 +224,16 @@ func TestClonesGoOnBesideEvictionAndRepacking(t *testing.T) {
 	eventually(t, "one mirror to be left", func() bool {
 		mirrors, _ := filepath.Glob(cache + "/git-0/*")
 		return len(mirrors) == 1
+	})
+}
+
+func TestCloneOfManyEditsComesAsDeltas(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	s := w.serve(w.sqlite())
+	s.sandbox("head -c 75000 /dev/urandom | base64 >f").sh("for i in $(seq 10); do echo $i >>f; cairn checkpoint; done")
+	eventually(t, "a clone with one copy of the file", func() bool {
+		size, err := strconv.Atoi(s.gitClone("read").sh("cat .git/objects/pack/*.pack | wc -c"))
+		return err == nil && size < 150_000
 	})
 }

@@ -86,22 +86,28 @@ func (r Repo) UploadPack(ctx context.Context, protocol string, request io.Reader
 	return r.git(ctx, "GIT_PROTOCOL="+protocol).pipe(request, out, args...)
 }
 
+func (r Repo) count(ending string) (n int) {
+	files, _ := os.ReadDir(r.path("objects", "pack"))
+	for _, file := range files {
+		if strings.HasSuffix(file.Name(), ending) {
+			n++
+		}
+	}
+	return n
+}
+
 // Loose reports whether packing the repository would make a clone faster.
 func (r Repo) Loose() bool {
 	const most = 8
-	files, _ := os.ReadDir(string(r) + "/objects/pack")
-	packs, bitmaps := 0, 0
-	for _, file := range files {
-		if strings.HasSuffix(file.Name(), ".pack") {
-			packs++
-		} else if strings.HasSuffix(file.Name(), ".bitmap") {
-			bitmaps++
-		}
-	}
-	return packs > most || packs > 0 && bitmaps == 0
+	packs := r.count(".pack")
+	return packs > most || packs > 0 && r.count(".bitmap") == 0
 }
 
 // Pack makes one pack of all. What no ref reaches stays, as later checkpoints may need it.
 func (r Repo) Pack(ctx context.Context) error {
-	return r.git(ctx).pipe(nil, nil, "repack", "-a", "-d", "-q", "--keep-unreachable", "--write-bitmap-index")
+	args := []string{"repack", "-a", "-d", "-q", "--keep-unreachable", "--write-bitmap-index", "--threads=1", "--window-memory=64m"}
+	if r.count(".bitmap") == 0 { // a build writes each version whole, and git seeks no deltas within one pack unless told to
+		args = append(args, "-f")
+	}
+	return r.git(ctx).pipe(nil, nil, args...)
 }
