@@ -77,6 +77,7 @@ func (s *sim) newMachine(name string) *machine {
 	m.network = &s.network
 	if m.remote.Store = m.to(s.bucket); s.fallback != s.bucket {
 		m.fallback, m.archives = "fallback", workdir.Remote{Store: m.to(s.fallback)}
+		m.encryption.raw = m.remote
 	}
 	s.overrideMode(m)
 	return m
