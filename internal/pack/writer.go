@@ -49,11 +49,13 @@ type Writer struct {
 	send     errgroup.Group
 	blocks   buffers
 	packs    buffers
+	// adding is held until a full pack is on its way, or each worker would fill one behind a slow store.
+	adding sync.Mutex
+	open   [Meta + 1]openPack
 
 	mu      sync.Mutex
 	known   [Meta + 1]map[wire.Hash]*Piece
 	avoided map[*Block]bool
-	open    [Meta + 1]openPack
 	lanes   []*Lane
 }
 
@@ -174,7 +176,8 @@ func (l *Lane) flush(class Class, cached bool, open *openBlock) {
 
 // add appends a frame to its class's pack, and sends the pack once it is full.
 func (w *Writer) add(class Class, block openBlock, frame []byte) {
-	w.mu.Lock()
+	w.adding.Lock()
+	defer w.adding.Unlock()
 	open := &w.open[class]
 	if open.data == nil {
 		open.data = append(w.packs.get(), make([]byte, packHeader)...)
@@ -183,12 +186,10 @@ func (w *Writer) add(class Class, block openBlock, frame []byte) {
 	open.data = append(roomFor(open.data, len(frame), packTarget+blockTarget+frameHeader), frame...)
 	open.blocks = append(open.blocks, block.place)
 	open.pieces = append(open.pieces, block.pieces...)
-	var full openPack
 	if len(open.data) >= packTarget {
-		full, *open = *open, openPack{}
+		w.seal(class, *open)
+		*open = openPack{}
 	}
-	w.mu.Unlock()
-	w.seal(class, full)
 }
 
 func (w *Writer) seal(class Class, full openPack) {
