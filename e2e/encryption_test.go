@@ -392,7 +392,7 @@ func TestEncryptionAddsNoRequestToATurnAndNoRoundTripToAColdStart(t *testing.T) 
 		m.checkpoint()
 
 		// Each round's requests wait for each other, so one that came only after another would hang.
-		var listings, reads atomic.Int32
+		var listings, reads, ranges atomic.Int32
 		meet := func(arrived *atomic.Int32, all int32) {
 			if arrived.Add(1); keyed {
 				eventually(t, "the other requests of a round", func() bool { return arrived.Load() >= all })
@@ -404,11 +404,15 @@ func TestEncryptionAddsNoRequestToATurnAndNoRoundTripToAColdStart(t *testing.T) 
 				meet(&listings, 3)
 			case strings.Contains(r.Path, "/log/"), strings.Contains(r.Path, "/keys/"):
 				meet(&reads, 2)
+			case strings.Contains(r.Path, "/packs/"):
+				ranges.Add(1)
 			}
 			return s3test.Fault{}
 		})
 		cold := w.cold()
-		coldRequests[keyed] = proxy.Traffic().Requests
+		// How many ranges the content takes depends on the order in which its blocks were finished.
+		coldRequests[keyed] = proxy.Traffic().Requests - int(ranges.Load())
+		wantAtMost(t, "ranges of packs", int64(ranges.Load()), 5)
 		wantEqual(t, "listings", listings.Load(), map[bool]int32{false: 2, true: 3}[keyed])
 
 		cold.turns("echo 1 >>f") // it probes the store
